@@ -1,0 +1,1 @@
+"""clinlogit: train, validate and serve clinical logistic regression models."""

@@ -1,0 +1,1 @@
+"""HTTP: keys, error bodies, and a thin router for each resource and protocol."""

@@ -1,0 +1,1 @@
+"""Table and recipe in, model out; prediction and evaluation."""
