@@ -1,0 +1,41 @@
+"""What a caller may settle about a file, and what the reader decided."""
+
+from typing import Literal, NotRequired
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from service.schema import Schema
+
+Format = Literal["delimited", "aligned", "workbook", "spss", "stata", "parquet", "json", "json_lines"]
+Decimal = Literal[".", ","]
+
+
+class ReadOptions(Schema):
+    """Overrides for what a file leaves unclear. Most files need none."""
+
+    encoding: str | None = Field(None, min_length=1, max_length=40)
+    """The character set, such as `big5`. UTF-8, UTF-16 and Windows-1252 are recognised without it."""
+    delimiter: str | None = Field(None, pattern=r"^([\t !#-~]|tab|whitespace)$")
+    """What separates the cells of a text file: one character, `tab`, or `whitespace` for aligned columns."""
+    decimal: Decimal | None = None
+    """The decimal mark. The other of the two is then read as a thousands separator."""
+    header: bool | None = None
+    """Whether the table's first row names the columns. If not, they are `x1`, `x2`, ..."""
+    sheet: str | None = Field(None, min_length=1, max_length=200)
+    """The workbook sheet to read, by name or by position from 1."""
+    missing_values: list[str] = Field(default_factory=list, max_length=100)
+    """Further cells that mean missing in every column, such as `999`. Repeat the parameter for each."""
+
+
+class ReadAs(TypedDict):
+    """How the file was read. A key is absent where the format has no such choice."""
+
+    format: Format
+    encoding: NotRequired[str]
+    delimiter: NotRequired[str]
+    decimal: NotRequired[Decimal]
+    header: NotRequired[bool]
+    sheet: NotRequired[str]
+    skipped_rows: NotRequired[int]
+    missing_values: NotRequired[list[str]]
