@@ -1,0 +1,159 @@
+"""Give each column its name and type, from every one of its rows."""
+
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from service.errors import Unusable, listed, shown
+from service.tables.cells import MISSING, level_key, to_number
+from service.tables.labels import labels_of
+from service.tables.numerals import Numerals, matches, read_numerals
+from service.tables.options import Decimal, ReadAs, ReadOptions
+from service.tables.series import Cells
+from service.tables.table import Column, Numbers, Table
+
+# Digits that a float would not give back.
+IDENTIFIER = "^(0[0-9]+|[0-9]{16,})$"
+
+
+@dataclass(frozen=True, eq=False)
+class _Scanned:
+    """A column whose numbers still wait for the file's decimal mark. `text` is None if the format stored numbers."""
+
+    name: str
+    numerals: Numerals
+    text: pl.Series | None = None
+
+    @property
+    def is_numeric(self) -> bool:
+        if self.text is None:
+            return True
+        return 2 * int(np.count_nonzero(~np.isnan(self.numerals.values))) > self.text.count()
+
+
+def typed_table(cells: Cells, options: ReadOptions) -> tuple[Table, ReadAs]:
+    named = _named(cells.names, _without_blank_rows(cells.columns))
+    scanned = [_scan(name, series, options.missing_values) for name, series in named.items()]
+    read_as = cells.read_as.copy()
+    marks = {
+        mark for column in scanned if column.numerals.marks and column.is_numeric for mark in column.numerals.marks
+    }
+    if "decimal" in read_as:
+        marks.add(read_as["decimal"])
+    if marks or options.decimal or read_as["format"] in ("delimited", "aligned"):
+        read_as["decimal"] = options.decimal or ("," if marks == {","} else ".")
+    if options.missing_values:
+        read_as["missing_values"] = options.missing_values
+    return Table(_typed(column, marks, read_as.get("delimiter"), options) for column in scanned), read_as
+
+
+def _without_blank_rows(columns: list[pl.Series]) -> list[pl.Series]:
+    blank = pl.repeat(True, len(columns[0]) if columns else 0, eager=True)
+    for series in columns:
+        blank &= _is_blank(series)
+        if len(blank) and not blank.any():
+            return columns
+    if blank.all():
+        raise Unusable("no_rows", "The table is empty: it has no rows of data.")
+    return [series.filter(~blank) for series in columns]
+
+
+def _is_blank(series: pl.Series) -> pl.Series:
+    return series.str.strip_chars().eq("").fill_null(True) if series.dtype == pl.String else series.is_null()
+
+
+def _named(header: list[str], columns: list[pl.Series]) -> dict[str, pl.Series]:
+    """Columns by name, less those that have neither a name nor a value."""
+    named = []
+    for position, (cell, series) in enumerate(zip(header, columns, strict=True), 1):
+        name = " ".join(unicodedata.normalize("NFC", cell).replace("\0", "").replace("\ufeff", "").split())
+        if name:
+            named.append((name, series))
+        elif not _is_blank(series).all():
+            # R and pandas save their row labels under an empty name, and those must not become a predictor.
+            is_index = position == 1 and series.n_unique() == len(series)
+            named.append(("row_id" if is_index else f"x{position}", series))
+    if repeated := [name for name, count in Counter(name for name, _ in named).items() if count > 1]:
+        raise Unusable(
+            "repeated_column",
+            f"More than one column is named {listed(repeated)}. "
+            "Give each its own name or, if the first row is data, pass header=false.",
+        )
+    return dict(named)
+
+
+def _scan(name: str, series: pl.Series, missing_values: list[str]) -> _Scanned:
+    if series.dtype != pl.String:
+        values = series.to_numpy()
+        if not np.isinf(values).any():
+            return _Scanned(name, Numerals(values))
+        series = series.fill_nan(None).cast(pl.String)
+    if missing_values or not _is_all_numbers(series):
+        series = series.str.strip_chars()
+        missing = series.str.to_lowercase().is_in([*MISSING, *(cell.strip().lower() for cell in missing_values)])
+        series = series.set(missing.fill_null(False), None)
+        if series.str.contains("\0", literal=True).any():
+            raise Unusable("unreadable_file", f"Column {shown(name)} holds a NUL character, so it is not text.")
+    return _Scanned(name, read_numerals(series), series)
+
+
+def _is_all_numbers(text: pl.Series) -> bool:
+    return bool(np.isfinite(text.cast(pl.Float64, strict=False).to_numpy()).sum() == text.count())
+
+
+def _typed(column: _Scanned, marks: set[Decimal], delimiter: str | None, options: ReadOptions) -> Column:
+    text, values = column.text, _settled(column, marks, delimiter, options.decimal)
+    if codes := [code for code in map(to_number, options.missing_values) if code is not None]:
+        declared = np.isin(values, codes)
+        values = np.where(declared, np.nan, values)
+        text = None if text is None else text.set(pl.Series(declared), None)
+    if text is None:
+        return Numbers(column.name, values)
+    if not column.numerals.marks and text.str.contains(IDENTIFIER).any() and not _is_exact(text, values):
+        return labels_of(column.name, text, None)
+    n_words = int(np.isnan(values).sum()) - text.null_count()
+    if n_words and (n_words == text.count() or not _are_none(text.filter(np.isnan(values)))):
+        return labels_of(column.name, text, values)
+    return Numbers(column.name, values)
+
+
+def _is_exact(text: pl.Series, values: NDArray[np.float64]) -> bool:
+    """Whether no cell has a leading zero or more digits than its float keeps."""
+    return not (matches(text, "^0[0-9]").any() or (values >= 2**53).any())
+
+
+def _are_none(words: pl.Series) -> bool:
+    return all(level_key(word) == "none" for word in words.drop_nulls().unique())
+
+
+def _settled(
+    column: _Scanned, marks: set[Decimal], delimiter: str | None, chosen: Decimal | None
+) -> NDArray[np.float64]:
+    """The column's numbers, with cells such as `1.234` read by the mark that it, or else the file, proves."""
+    text, numerals = column.text, column.numerals
+    values, doubtful = numerals.values, numerals.doubtful
+    if text is None or not column.is_numeric:
+        return values
+    # Beside decimal points in a comma-separated file, `1,2` may as well be a list of codes.
+    if not chosen and "," in numerals.marks and delimiter == "," and "." in marks:
+        return np.where(matches(text, ","), np.nan, values)
+    if not len(doubtful):
+        return values
+    possible = {chosen} if chosen else numerals.marks or marks
+    # Only a spreadsheet groups thousands with points, and then it separates cells with semicolons or tabs.
+    if not possible and delimiter not in (";", "\t") and not matches(text.gather(doubtful), ",").any():
+        possible = {"."}
+    if len(possible) != 1:
+        row = int(doubtful[0])
+        raise Unusable(
+            "ambiguous_decimal",
+            f"In column {shown(column.name)}, row {row + 1}, {shown(text[row])} may be a decimal fraction or have a "
+            "thousands separator. Pass decimal=. or decimal=, to say which mark comes before the decimals.",
+        )
+    if "," in possible:
+        values[doubtful] = numerals.with_comma
+    return values

@@ -1,0 +1,97 @@
+"""Delimited and aligned text, read row by row unless `bulk` can prove a faster reading whole."""
+
+import csv
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TextIO
+
+import polars as pl
+
+from service.errors import Unusable
+from service.settings import Limits
+from service.tables.formats.bulk import read_bulk
+from service.tables.formats.decoding import Text
+from service.tables.formats.dialect import WHITESPACE, sample_rows, split_rows
+from service.tables.layout import Layout, Row, filled_width, find_layout, usual_length
+from service.tables.options import ReadAs, ReadOptions
+from service.tables.series import Cells
+from service.tables.sizes import check_shape
+
+LONGEST_LINE = 2**22
+HEAD_CHARACTERS = 2**18
+HEAD_LINES = 10
+
+
+def read_delimited(text: Text, options: ReadOptions, limits: Limits, scratch: Path) -> Cells:
+    with text.open() as file:
+        head = _head(_lines(file))
+    delimiter, rows = sample_rows(head, options)
+    layout = find_layout(rows, options.header)
+    check_shape(0, filled_width(layout.names), limits)
+    read_as = ReadAs(
+        format="aligned" if delimiter == WHITESPACE else "delimited",
+        encoding=text.encoding,
+        delimiter=delimiter,
+        header=layout.header,
+        skipped_rows=layout.skipped_rows,
+    )
+    if cells := read_bulk(text.path, head, layout, read_as, options, limits):
+        return cells
+
+    names = _with_row_labels(layout)
+    even = scratch / "even"
+    with text.open() as file, even.open("w", encoding="utf-8", newline="") as copy:
+        rows_below = split_rows(_lines(file), delimiter, layout.after_line)
+        writer = csv.writer(copy)
+        # Stands in for the header, lest Polars take the first cell for a BOM or a sign of compression.
+        writer.writerow(range(min(len(names), limits.max_columns)))
+        writer.writerows(_evened(rows_below, names, layout, delimiter, limits))
+    return Cells(names[: limits.max_columns], pl.read_csv(even, infer_schema=False, glob=False).get_columns(), read_as)
+
+
+def _lines(file: TextIO) -> Iterator[str]:
+    while line := file.readline(LONGEST_LINE):
+        if len(line) == LONGEST_LINE:
+            raise Unusable("line_too_long", f"A line has over {LONGEST_LINE:,} characters, so this is not a table.")
+        yield line
+
+
+def _head(lines: Iterable[str]) -> list[str]:
+    head, size = [], 0
+    for line in lines:
+        head.append(line)
+        size += len(line)
+        if size > HEAD_CHARACTERS and len(head) >= HEAD_LINES:
+            break
+    return head
+
+
+def _with_row_labels(layout: Layout) -> list[str]:
+    """R's `write.table` numbers the rows, and leaves that column out of the header."""
+    numbered = len(layout.data) > 2 and all(
+        len(row.cells) == len(layout.names) + 1 and row.cells[0] == str(number) and row.cells[-1]
+        for number, row in enumerate(layout.data, 1)
+    )
+    return ["", *layout.names] if numbered else layout.names
+
+
+def _evened(
+    rows: Iterable[Row], names: list[str], layout: Layout, delimiter: str, limits: Limits
+) -> Iterator[list[str]]:
+    """Rows of one length. They may differ only by blank cells that the header or most rows also end with."""
+    named, width = filled_width(names), min(len(names), limits.max_columns)
+    lengths = {named, len(names), max(named, usual_length(layout.data) if layout.data else 0)}
+    for count, row in enumerate(rows, 1):
+        cells = row.cells
+        if len(cells) not in lengths or any(cells[len(names) :]):
+            raise Unusable(
+                "ragged_row",
+                f"Row {count} (line {row.line}) has {len(cells)} cells where the table has {len(names)} columns, "
+                f"when split at {delimiter!r}. Mend or remove that line, quote cells that hold the delimiter, or pass "
+                "another delimiter.",
+            )
+        if len(cells) != width:
+            check_shape(count, filled_width(cells), limits)
+            cells = cells[:width] + [""] * (width - len(cells))
+        check_shape(count, width, limits)
+        yield cells

@@ -1,0 +1,211 @@
+"""Delimited and aligned text. Files of a few rows are read row by row and long ones in bulk, so most tests run both."""
+
+import pytest
+
+HEADER, ROWS = "age,bmi,sex\n", "61,27.5,f\n48,31.25,m\n75,22,f\n"
+CLEAN = {"age": [61, 48, 75], "bmi": [27.5, 31.25, 22], "sex": ["f", "m", "f"]}
+
+
+def german(text):
+    return text.replace(",", ";").replace(".", ",")
+
+
+@pytest.fixture(params=[2, 2000], ids=["short", "long"])
+def times(request):
+    return request.param
+
+
+FORMS = {
+    "clean": lambda text: text,
+    "no last line end": str.rstrip,
+    "blank lines at the end": lambda text: text + "\n\n",
+    "bom and crlf": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+    "cr": lambda text: text.replace("\n", "\r"),
+    "cr cr lf": lambda text: text.replace("\n", "\r\r\n"),
+    "one late cr": lambda text: text[:-15] + text[-15:].replace("\n", "\r"),
+    "ctrl-z": lambda text: text + "\x1a",
+    "utf-16 tabs": lambda text: text.replace(",", "\t").encode("utf-16"),
+    "pipes": lambda text: text.replace(",", "|"),
+    "german": german,
+    "german tabs": lambda text: german(text).replace(";", "\t"),
+    "semicolons and points": lambda text: text.replace(",", ";"),
+    "quoted decimal commas": lambda text: text.replace("27.5", '"27,5"').replace("31.25", '"31,25"'),
+    "sep line": lambda text: "\ufeffsep=;\r\n" + german(text),
+    "all quoted": lambda text: '"' + text.rstrip().replace(",", '","').replace("\n", '"\n"') + '"',
+    "spaces": lambda text: text.replace(",", " , "),
+    "spaces round quotes": lambda text: text.replace(",f", ', "f" '),
+    "space before quotes": lambda text: text.replace(",f", ', "f"'),
+    "titles": lambda text: f"Étude of outcomes\nExported 2024-01-05\n\n{text}",
+    "title with a comma": lambda text: f"Ward 3, 2024\n{text}",
+    "title as wide as the table": lambda text: f"Ward 3, Leeds, spring\n\n{text}",
+    "title with commas above german": lambda text: f"Ward 3, Leeds, spring\n{german(text)}",
+    "padded titles": lambda text: f"Study,,\nExported,2024-01-05,\n,,\n{text}",
+    "title with a line break": lambda text: f'"Study\nof outcomes",,\n{text}',
+    "comments": lambda text: f"# made by a, b, c, d\n# in 2024\n{text}",
+    "empty rows": lambda text: text.replace("m\n", "m\n\n,,\n  \n"),
+    "padded empty rows": lambda text: text.replace("m\n", "m\n,,\n"),
+    "empty columns": lambda text: text.replace("\n", ",,,\n"),
+    "empty first column": lambda text: "".join(f",{line}" for line in text.splitlines(keepends=True)),
+    "only the header ends in a comma": lambda text: text.replace("sex", "sex,"),
+    "only the rows end in a comma": lambda text: text.replace("\n", ",\n").replace("sex,", "sex"),
+    "aligned": lambda text: "  " + text.replace(",", "    "),
+    "aligned with decimal commas": lambda text: german(text).replace(";", "  "),
+    "aligned under a title": lambda text: "Study of outcomes in 2024\n" + text.replace(",", " "),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_file_as_saved_gives_the_clean_table(read, form, times):
+    assert read(FORMS[form](HEADER + ROWS * times)) == {name: cells * times for name, cells in CLEAN.items()}
+
+
+def test_read_as_says_what_was_decided(read, times):
+    read(("Größen\n" + german(HEADER + ROWS * times)).encode("cp1252"))
+    assert read.read_as == {
+        "format": "delimited",
+        "encoding": "cp1252",
+        "delimiter": ";",
+        "decimal": ",",
+        "header": True,
+        "skipped_rows": 1,
+    }
+
+
+@pytest.mark.parametrize("line", ["50,20.5", "50", "50,20,5,f", "50,20.5,f,", "Total"])
+@pytest.mark.parametrize("gap", ["", "50,20.5,\n,,\n"], ids=["full", "with gaps"])
+def test_a_ragged_row_is_named(read, times, line, gap):
+    detail = read.refusal(f"{HEADER}{ROWS * times}{line}\n{gap}{ROWS}", "ragged_row")
+    assert f"Row {3 * times + 1} (line {3 * times + 2})" in detail
+
+
+def test_a_short_row_is_not_hidden_by_a_quoted_delimiter(read, times):
+    read.refusal(f'{HEADER}{ROWS * times}50,20.5\n50,20.5,"f,m"\n', "ragged_row")
+
+
+def test_unquoted_decimal_commas_between_commas_are_refused(read):
+    read.refusal("age,bmi\n61,27,5\n48,31,2\n75,22,1\n", "ragged_row")
+
+
+def test_quoted_cells_keep_their_delimiters_and_line_breaks(read, times):
+    table = read('id,"long\nnote"\n' + '1,"a, ""b""\n\nc"\n2,\n' * times)
+    assert table == {"id": [1, 2] * times, "long note": ['a, "b"\n\nc', None] * times}
+
+
+def test_inch_marks_are_text(read, times):
+    assert read("n,size\n" + '1,5" wide\n2,small\n3,6"\n' * times)["size"] == ['5" wide', "small", '6"'] * times
+
+
+@pytest.mark.parametrize("below", ["", '50,20.5,"m"\n', '50,20.5,"m\n'])
+def test_an_unclosed_quote_swallows_no_rows(read, times, below):
+    detail = read.refusal(f'{HEADER}{ROWS * times}50,20.5,"f\n{ROWS}{below}{ROWS}', "unclosed_quote")
+    assert f"line {3 * times + 2}" in detail
+
+
+def test_a_row_of_missing_cells_is_a_row(read, times):
+    assert read("a,b\n" + "1.5,2.5\nNA,NA\n,\n" * times)["a"] == [1.5, None] * times
+
+
+def test_types_come_from_the_last_row_too(read, times):
+    table = read("id,crp,note\n" + "12,1.5,\n" * 3 * times + "007,<0.5,seen\n")
+    assert [cells[-1] for cells in table.values()] == ["007", "<0.5", "seen"]
+    assert read.types == {"id": "text", "crp": "mixed", "note": "text"}
+
+
+def test_a_late_thousands_point_among_decimal_commas_is_a_thousand(read, times):
+    assert read("a;b\n" + "1,5;1\n" * 3 * times + "1.234;0\n")["a"][-1] == 1234
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t", "   "])
+def test_a_file_with_no_header_keeps_its_first_row(read, separator, times):
+    text = (ROWS * times).replace(",", separator)
+    assert read(text) == dict(zip(["x1", "x2", "x3"], (cells * times for cells in CLEAN.values()), strict=True))
+    assert read.read_as["header"] is False
+
+
+@pytest.mark.parametrize(
+    "text", ["0,5;1,5;1\n2,5;3,5;0\n", "0,5  1,5  1\n2,5  3,5  0\n", "% a long note\n.5 1.5 1\n2.5 3.5 0"]
+)
+def test_numbers_with_no_header_are_split_where_they_end(read, text):
+    assert read(text) == {"x1": [0.5, 2.5], "x2": [1.5, 3.5], "x3": [1, 0]}
+
+
+def test_a_sparse_first_row_is_not_a_title(read):
+    assert read("5,,\n1,2,3\n4,5,6\n")["x1"] == [5, 1, 4]
+
+
+@pytest.mark.parametrize("first", ["0,1,2", "name,2019,2020"])
+def test_a_first_row_that_may_be_either_needs_the_option(read, first):
+    text = f"{first}\n{first[0]}9,5,6\n{first[0]}8,7,8\n"
+    assert "header=true" in read.refusal(text, "ambiguous_header")
+    assert list(read(text, header=True)) == first.split(",")
+    assert len(read(text, header=False)["x1"]) == 3
+
+
+def test_years_may_be_names_beside_a_plain_one(read):
+    assert list(read("age,2019,2020\n61,5,6\n48,7,8\n")) == ["age", "2019", "2020"]
+
+
+@pytest.mark.parametrize("text", [",a,b\n1,5,6\n2,7,8\n3,9,9\n", '"a" "b"\n"1" 5 6\n"2" 7 8\n"3" 9 9\n'])
+def test_row_labels_from_pandas_and_r_are_named_as_an_id(read, text):
+    assert read(text) == {"row_id": [1, 2, 3], "a": [5, 7, 9], "b": [6, 8, 9]}
+
+
+def test_values_under_no_name_are_kept(read):
+    assert read("a,,c\n1,2,3\n4,5,6\n")["x2"] == [2, 5]
+
+
+def test_a_repeated_name_is_named(read):
+    assert "'age'" in read.refusal("age,bmi, age \n1,2,3\n", "repeated_column")
+
+
+def test_one_column_is_a_table(read):
+    assert read("body weight\n61.5\n48\n") == {"body weight": [61.5, 48]}
+
+
+def test_delimiters_inside_cells_do_not_split_them(read):
+    assert read("codes,y\n" + "a;b|c d,1\n" * 9) == {"codes": ["a;b|c d"] * 9, "y": [1] * 9}
+
+
+def test_any_delimiter_can_be_named(read):
+    assert read("a:b\n1:2\n", delimiter=":") == read("a\tb\n1\t2\n", delimiter="tab") == {"a": [1], "b": [2]}
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        *((name, "cp1252") for name in ["Größe", "µmol/l", "âge", "°C", "coût €", "año", "Ø", "½"]),
+        *(
+            (name, code)
+            for name in ["Größe", "年齡", "возраст", "العمر", "µ", "🙂", "≥±²"]
+            for code in ["utf-8", "utf-16"]
+        ),
+    ],
+)
+def test_names_in_any_script_stay_whole(read, name, encoding, times):
+    assert list(read((HEADER.replace("bmi", name) + ROWS * times).encode(encoding))) == ["age", name, "sex"]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+def test_the_only_accent_may_be_in_the_last_row(read, encoding):
+    assert read(f"{HEADER}{ROWS * 20_000}1,2,männlich\n".encode(encoding))["sex"][-1] == "männlich"
+
+
+@pytest.mark.parametrize(("level", "encoding"), [("≤", "utf-8"), ("да", "utf-8"), ("°C", "cp1252"), ("½", "cp1252")])
+def test_a_table_need_not_look_like_prose(read, level, encoding):
+    assert set(read(("a;b\n" + f"1;{level}\n" * 60).encode(encoding))["b"]) == {level}
+
+
+def test_other_character_sets_are_named_by_the_caller(read):
+    content = "年齡,性別\n61,女\n48,男\n".encode("big5")
+    assert read(content, encoding="big5") == {"年齡": [61, 48], "性別": ["女", "男"]}
+    assert "encoding=" in read.refusal(content, "undecodable_file", encoding="utf-8")
+
+
+@pytest.mark.parametrize("encoding", ["klingon", "zlib", "a\0"])
+def test_an_unknown_encoding_is_refused(read, encoding):
+    read.refusal(HEADER + ROWS, "unknown_encoding", encoding=encoding)
+
+
+@pytest.mark.parametrize("text", ["", "\n \n", "\ufeff", ",,\n,,\n", "sep=;\n", "[]", HEADER, HEADER + ",,\n"])
+def test_a_file_with_no_data_is_called_empty(read, text):
+    assert "empty" in read.refusal(text, "no_rows" if text.startswith((HEADER, "[")) else "empty_file")
