@@ -1,0 +1,49 @@
+"""Array types, and matrix products taken in cache-sized blocks of rows."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
+Bools = NDArray[np.bool_]
+
+BLOCK_CELLS = 2**16
+
+
+def blocks(n_rows: int, width: int) -> Iterator[slice]:
+    size = max(256, BLOCK_CELLS // max(width, 1))
+    return (slice(start, start + size) for start in range(0, n_rows, size))
+
+
+def gram(x: Floats, weights: Floats) -> Floats:
+    """Xᵀ diag(weights) X, for x (n, p) and weights (n,)."""
+    total = np.zeros((x.shape[1], x.shape[1]))
+    for rows in blocks(*x.shape):
+        total += (x[rows].T * weights[rows]) @ x[rows]
+    return total
+
+
+def quadratic(x: Floats, matrix: Floats) -> Floats:
+    """xᵢᵀ matrix xᵢ for each row of x (n, p)."""
+    result = np.empty(len(x))
+    for rows in blocks(*x.shape):
+        block = x[rows].T
+        np.einsum("ji,ji->i", matrix @ block, block, out=result[rows])
+    return result
+
+
+def sum_by(groups: Ints, values: Floats) -> Floats:
+    """The sum of the rows of values (n, p) in each group, numbered from 0."""
+    return np.column_stack([np.bincount(groups, column) for column in values.T])
+
+
+def independent_columns(products: Floats, tolerance: float = 1e-10) -> Bools:
+    """Which columns are not linear combinations of earlier ones, given XᵀX."""
+    lower = np.zeros_like(products)
+    for j in range(len(products)):
+        rest = products[j:, j] - lower[j:, :j] @ lower[j, :j]
+        if rest[0] > tolerance * products[j, j]:
+            lower[j:, j] = rest / np.sqrt(rest[0])
+    return lower.diagonal() > 0

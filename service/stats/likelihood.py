@@ -1,0 +1,106 @@
+"""The Bernoulli log-likelihood with the logit link, and its penalised forms."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from service.stats.arrays import Floats, Ints, blocks, gram, quadratic
+
+Z95 = 1.959963984540054
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Rows to fit. `x` is (n, p) in column order: ones, then centred and scaled terms. `y` is 0 or 1.
+
+    `offset` is added to each row's log-odds. Rows that share a number in `patients` are one patient's.
+    """
+
+    x: Floats
+    y: Floats
+    offset: Floats | None = None
+    patients: Ints | None = None
+
+    def take(self, rows: Ints) -> "Sample":
+        offset = None if self.offset is None else self.offset[rows]
+        patients = None if self.patients is None else self.patients[rows]
+        return Sample(self.x.T.take(rows, axis=1).T, self.y[rows], offset, patients)
+
+    def keep(self, columns: Ints) -> "Sample":
+        return self if len(columns) == self.x.shape[1] else replace(self, x=self.x.T[columns].T)
+
+    def logits(self, beta: Floats) -> Floats:
+        """(n,) for one β, or (m, n) for m of them."""
+        eta = beta @ self.x.T
+        return eta if self.offset is None else eta + self.offset
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """An objective at one β: its value, gradient and negative Hessian, and each row's log-odds."""
+
+    beta: Floats
+    value: float
+    gradient: Floats
+    information: Floats
+    eta: Floats
+
+    def inverse(self) -> Floats:
+        # Separation leaves H singular. A ridge the size of its rounding error keeps the inverse finite.
+        return np.linalg.inv(self.information + 1e-15 * len(self.eta) * np.eye(len(self.beta)))
+
+
+def expit(eta: Floats) -> Floats:
+    """The mean function, 1 / (1 + e^−η)."""
+    return 1 / (1 + np.exp(-np.maximum(eta, -700.0)))
+
+
+def variance(eta: Floats) -> Floats:
+    """μ(1 − μ), exact in both tails."""
+    tail = np.exp(-np.abs(eta))
+    return tail / (1 + tail) ** 2
+
+
+def losses(eta: Floats, y: Floats) -> Floats:
+    """Each row's negative log-likelihood, on the logit scale: a risk rounds to 1 above a logit of 37."""
+    return np.maximum(eta, 0) - y * eta + np.log1p(np.exp(-np.abs(eta)))
+
+
+def ridge_weights(penalty: float, n_columns: int) -> Floats:
+    """The penalty on each coefficient: none on the intercept."""
+    weights = np.full(n_columns, penalty)
+    weights[0] = 0
+    return weights
+
+
+def likelihood(sample: Sample, beta: Floats, penalty: float = 0.0) -> Point:
+    """ℓ(β) = Σ yη − log(1 + e^η), less ½·penalty·Σ slopes², in one pass over the rows."""
+    ridge = ridge_weights(penalty, len(beta))
+    value, gradient, information = -0.5 * ridge @ beta**2, -ridge * beta, np.diag(ridge)
+    eta = np.zeros(len(sample.y)) if sample.offset is None else sample.offset.copy()
+    for rows in blocks(*sample.x.shape):
+        x, y, logit = sample.x[rows].T, sample.y[rows], eta[rows]
+        logit += beta @ x
+        size = np.abs(logit)
+        root = np.exp(-0.5 * size)
+        likelier = 1 / (1 + root * root)
+        value += (y - 0.5) @ logit - 0.5 * size.sum() + np.log(likelier).sum()
+        gradient += x @ (y - 0.5 - np.copysign(likelier - 0.5, logit))
+        weighted = x * (root * likelier)
+        information += weighted @ weighted.T
+    return Point(beta, float(value), gradient, information, eta)
+
+
+def firth_likelihood(sample: Sample, beta: Floats) -> Point:
+    """ℓ(β) + ½·log|H| (Firth 1993). The curvature is that of the data with each row weighted 1 + its leverage."""
+    plain = likelihood(sample, beta)
+    sign, log_determinant = np.linalg.slogdet(plain.information)
+    weights = variance(plain.eta)
+    leverage = weights * quadratic(sample.x, plain.inverse())
+    return Point(
+        beta,
+        plain.value + 0.5 * log_determinant if sign > 0 else -np.inf,
+        plain.gradient + (leverage * (0.5 - expit(plain.eta))) @ sample.x,
+        plain.information + gram(sample.x, weights * leverage),
+        plain.eta,
+    )

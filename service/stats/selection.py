@@ -1,0 +1,89 @@
+"""Tests of groups of coefficients, and backward selection by AIC."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from service.stats.arrays import Floats, Ints
+from service.stats.chord import Neighbourhood
+from service.stats.estimators import Estimate, covariance, estimate
+from service.stats.firth import penalised_chi2
+from service.stats.likelihood import Sample, losses
+from service.stats.newton import Fit, holding, maximise
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Columns that enter and leave together: a predictor's, or those of an interaction of two."""
+
+    predictors: frozenset[str]
+    columns: Ints
+
+
+@dataclass(frozen=True)
+class Removal:
+    """One step of selection: the index of the block that left, its test, and the AIC afterwards."""
+
+    block: int
+    chi2: float
+    aic: float
+
+
+def drop_tests(sample: Sample, found: Estimate, groups: Sequence[Ints]) -> Floats:
+    """χ² for each group of columns: robust Wald with several rows per patient, else (penalised) likelihood ratio."""
+    if sample.patients is not None:
+        spread, beta = covariance(sample, found), found.beta
+        return np.array([beta[g] @ np.linalg.pinv(spread[np.ix_(g, g)], hermitian=True) @ beta[g] for g in groups])
+    if found.estimator == "firth":
+        return np.array([penalised_chi2(sample, found.fit, group) for group in groups])
+    return _likelihood_ratios(sample, found.fit, groups)
+
+
+def select_backward(sample: Sample, blocks: Sequence[Block], columns: Ints) -> tuple[Ints, list[Removal]]:
+    """Starting from `columns`, drop the block whose loss lowers AIC most, until none does. Gives the columns kept.
+
+    A predictor stays while an interaction holds it. Under separation AIC uses the likelihood's supremum.
+    """
+    left, path = dict(enumerate(blocks)), []
+    fit = maximise(sample.keep(columns))
+    while left:
+        free = [i for i, block in left.items() if not any(block.predictors < b.predictors for b in left.values())]
+        member = np.zeros((len(free), sample.x.shape[1]), bool)
+        for row, i in enumerate(free):
+            member[row, left[i].columns] = True
+        groups, current = [np.flatnonzero(row) for row in member[:, columns]], sample.keep(columns)
+        if sample.patients is None:
+            chi2 = _likelihood_ratios(current, fit, groups)
+        else:
+            chi2 = drop_tests(current, estimate(current), groups)
+        change = chi2 - 2 * np.array([len(group) for group in groups])
+        best = int(change.argmin())
+        if change[best] > 0:
+            break
+        del left[free[best]]
+        columns = np.delete(columns, groups[best])
+        fit = maximise(sample.keep(columns), np.delete(fit.beta, groups[best]) if _is_regular(fit) else None)
+        path.append(Removal(free[best], float(chi2[best]), 2 * (len(columns) - fit.point.value)))
+    return columns, path
+
+
+def _is_regular(fit: Fit) -> bool:
+    """Whether the fit is far enough from separation to start others from."""
+    return fit.converged and 0 < np.trace(fit.inverse) < 1e4
+
+
+def _likelihood_ratios(sample: Sample, fit: Fit, groups: Sequence[Ints]) -> Floats:
+    beta, inverse = fit.point.beta, fit.inverse
+    reduced, settled = np.zeros((len(groups), len(beta))), np.zeros(len(groups), bool)
+    if _is_regular(fit) and len(groups):
+        starts = np.array([-inverse[:, g] @ np.linalg.solve(inverse[np.ix_(g, g)], beta[g]) for g in groups])
+        inverses = np.array([holding(inverse, group) for group in groups])
+        reduced, settled = Neighbourhood(sample, fit).settle(inverses, None, starts, ~settled)
+    values = [
+        -losses(sample.logits(coefficients), sample.y).sum()
+        if done
+        else maximise(sample.keep(np.delete(np.arange(len(beta)), group))).point.value
+        for group, coefficients, done in zip(groups, reduced, settled, strict=True)
+    ]
+    return np.maximum(2 * (fit.point.value - np.array(values)), 0)
