@@ -46,7 +46,9 @@ def resampled_interval(area: float, eta: Floats, y: Floats, patients: Ints | Non
     if patients is not None:
         independent = _delong_variance(eta, y, None)
         rows_per_patient = len(y) / len(np.unique(patients))
-        design_effect = max(_delong_variance(eta, y, patients) / independent, 1) if independent > 0 else rows_per_patient
+        design_effect = (
+            max(_delong_variance(eta, y, patients) / independent, 1) if independent > 0 else rows_per_patient
+        )
     return _score_interval(area, y, design_effect, refitted=True)
 
 
@@ -62,7 +64,10 @@ def _delong_variance(eta: Floats, y: Floats, patients: Ints | None) -> float:
     if min(len(events), len(others)) < 2:
         return np.nan
     influence = np.empty(len(y))
-    for chosen, placement in ((is_event, _below(others, events) / len(others)), (~is_event, -_below(events, others) / len(events))):
+    for chosen, placement in (
+        (is_event, _below(others, events) / len(others)),
+        (~is_event, -_below(events, others) / len(events)),
+    ):
         influence[chosen] = (placement - placement.mean()) / np.sqrt(len(placement) * (len(placement) - 1.0))
     summed = influence if patients is None else np.bincount(patients[order], influence)
     return float(summed @ summed)

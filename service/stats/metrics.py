@@ -67,7 +67,13 @@ def calibration_intervals(eta: Floats, y: Floats, patients: Ints | None) -> dict
 def _proportions(risk: Floats, y: Floats, threshold: float) -> dict[str, tuple[Bools, Bools]]:
     called, is_event = above(risk, threshold), y == 1
     right = called == is_event
-    among = {"accuracy": np.ones_like(right), "sensitivity": is_event, "specificity": ~is_event, "ppv": called, "npv": ~called}
+    among = {
+        "accuracy": np.ones_like(right),
+        "sensitivity": is_event,
+        "specificity": ~is_event,
+        "ppv": called,
+        "npv": ~called,
+    }
     return {name: (right, rows) for name, rows in among.items()}
 
 

@@ -32,5 +32,7 @@ def _held_out_loss(sample: Sample, fit: Fit) -> float:
         scores = sum_by(patients, sample.x * residual[:, None])
         pull = np.einsum("ij,ij->i", sample.x, (scores @ fit.inverse)[patients])
         # The share of the curvature along its own step that the patient's rows supply.
-        leverage = (np.bincount(patients, weight * pull**2) / (np.bincount(patients, residual * pull) + 1e-300))[patients]
+        leverage = (np.bincount(patients, weight * pull**2) / (np.bincount(patients, residual * pull) + 1e-300))[
+            patients
+        ]
     return float(losses(eta - pull / np.maximum(1 - leverage, 1e-6), sample.y).mean())

@@ -62,7 +62,12 @@ def nelder_mead(sample: Sample, start: Floats, covariance: Floats, tolerance: fl
             position,
             method="Nelder-Mead",
             callback=record,
-            options={"initial_simplex": simplex, "adaptive": len(start) > 2, "xatol": tolerance / 100, "maxfev": most_evaluations},
+            options={
+                "initial_simplex": simplex,
+                "adaptive": len(start) > 2,
+                "xatol": tolerance / 100,
+                "maxfev": most_evaluations,
+            },
         )
         position, most_evaluations = found.x, most_evaluations - found.nfev
         beta = start + axes @ position
