@@ -34,6 +34,10 @@ def quadratic(x: Floats, matrix: Floats) -> Floats:
     return result
 
 
+def invert(matrices: Floats) -> Floats:
+    return np.linalg.inv(matrices).astype(np.float64, copy=False)
+
+
 def sum_by(groups: Ints, values: Floats) -> Floats:
     """The sum of the rows of values (n, p) in each group, numbered from 0."""
     return np.column_stack([np.bincount(groups, column) for column in values.T])

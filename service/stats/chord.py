@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from service.stats.arrays import Bools, Floats, Ints, blocks, gram, quadratic
+from service.stats.arrays import Bools, Floats, Ints, blocks, gram, invert, quadratic
 from service.stats.likelihood import Sample, ridge_weights, variance
 from service.stats.newton import Fit
 
@@ -45,7 +45,7 @@ class Neighbourhood:
             rows = np.flatnonzero(count != 1)
             information[fold] = gram(self.sample.x.T.take(rows, axis=1).T, (count[rows] - 1.0) * self.weights[rows])
         # A fold without one of the levels is singular. It is set aside below, and must not fail the batch here.
-        inverse = np.linalg.inv(information + (1 + 1e-9) * full)
+        inverse = invert(information + (1 + 1e-9) * full)
         usable = np.abs(np.einsum("mij,ij->m", inverse, full)) < SINGULAR
         return self.settle(inverse, counts, np.zeros(information.shape[:2]), usable)
 

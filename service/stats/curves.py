@@ -69,7 +69,8 @@ def calibration_curve(eta: Floats, sample: Sample) -> dict[str, Floats]:
     """The outcome on a restricted cubic spline of the log-odds, over the middle 98% of the risks."""
     scores = np.clip(eta, -20, 20)
     knots = default_knots(scores, 3 if min(sample.y.sum(), (1 - sample.y).sum()) < 100 else 5)
-    risks = np.linspace(*expit(np.quantile(scores, [0.01, 0.99])), 50)
+    lowest, highest = expit(np.quantile(scores, [0.01, 0.99]))
+    risks = np.linspace(lowest, highest, 50)
 
     def basis(values: Floats) -> Floats:
         terms = spline_basis(values, knots) if len(knots) > 2 else values[:, None]

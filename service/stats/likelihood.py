@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from service.stats.arrays import Floats, Ints, blocks, gram, quadratic
+from service.stats.arrays import Floats, Ints, blocks, gram, invert, quadratic
 
 Z95 = 1.959963984540054
 
@@ -47,17 +47,18 @@ class Point:
 
     def inverse(self) -> Floats:
         # Separation leaves H singular. A ridge the size of its rounding error keeps the inverse finite.
-        return np.linalg.inv(self.information + 1e-15 * len(self.eta) * np.eye(len(self.beta)))
+        return invert(self.information + 1e-15 * len(self.eta) * np.eye(len(self.beta)))
 
 
 def expit(eta: Floats) -> Floats:
     """The mean function, 1 / (1 + e^−η)."""
-    return 1 / (1 + np.exp(-np.maximum(eta, -700.0)))
+    risk: Floats = 1 / (1 + np.exp(-np.maximum(eta, -700.0)))
+    return risk
 
 
 def variance(eta: Floats) -> Floats:
     """μ(1 − μ), exact in both tails."""
-    tail = np.exp(-np.abs(eta))
+    tail: Floats = np.exp(-np.abs(eta))
     return tail / (1 + tail) ** 2
 
 

@@ -86,4 +86,4 @@ def _likelihood_ratios(sample: Sample, fit: Fit, groups: Sequence[Ints]) -> Floa
         else maximise(sample.keep(np.delete(np.arange(len(beta)), group))).point.value
         for group, coefficients, done in zip(groups, reduced, settled, strict=True)
     ]
-    return np.maximum(2 * (fit.point.value - np.array(values)), 0)
+    return np.array([max(2 * (fit.point.value - value), 0.0) for value in values])
