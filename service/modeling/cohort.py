@@ -1,0 +1,107 @@
+"""The rows that a model is fitted to, as arrays."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from service.errors import Unusable, listed, shown
+from service.modeling.design import Design
+from service.modeling.outcome import Outcome
+from service.modeling.patients import from_table
+from service.modeling.recipe import Recipe
+from service.modeling.recoding import recoded
+from service.stats.arrays import Bools, Floats, Ints
+from service.stats.likelihood import Sample
+from service.tables.table import Column, Numbers, Table
+
+SMALLEST_SPREAD = 1e-60
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """`values` is (predictors, n), coded and without gaps. `rows` says where each row is in the table, from 0."""
+
+    design: Design
+    values: Floats
+    y: Floats
+    rows: Ints
+    patients: Ints | None
+
+    @property
+    def sample(self) -> Sample:
+        return self._standardised[0]
+
+    @property
+    def centre(self) -> Floats:
+        """Each term's mean; 0 for the intercept."""
+        return self._standardised[1]
+
+    @property
+    def scale(self) -> Floats:
+        return self._standardised[2]
+
+    @cached_property
+    def to_standard(self) -> Floats:
+        """The matrix that carries coefficients in the user's units to those of `sample`."""
+        matrix = np.diag(self.scale)
+        matrix[0] += self.centre
+        return matrix
+
+    def keeping(self, design: Design) -> "Cohort":
+        """The same rows under a design with fewer predictors."""
+        if design is self.design:
+            return self
+        return replace(self, design=design, values=self.values[[self.design.names.index(n) for n in design.names]])
+
+    def blocks_of(self, columns: Bools) -> list[str]:
+        return [name for name, block in self.design.blocks.items() if columns[block.columns].any()]
+
+    def separation_error(self, columns: Bools, where: str, remedy: str) -> Unusable:
+        names = self.blocks_of(columns)
+        detail = f"No maximum likelihood estimate exists {where}: the outcome is separated by {listed(names)}. {remedy}"
+        return Unusable("separation", detail, {"columns": names})
+
+    @cached_property
+    def _standardised(self) -> tuple[Sample, Floats, Floats]:
+        terms = self.design.encode(self.values)
+        centre, scale = np.zeros(len(terms)), np.ones(len(terms))
+        for j, term in enumerate(terms[1:], 1):
+            centre[j] = term.mean()
+            term -= centre[j]
+            spread = np.sqrt(term @ term / len(term))
+            varies = spread > max(SMALLEST_SPREAD, 1e-14 * abs(centre[j]))
+            scale[j] = spread if varies else 1
+            term *= varies / scale[j]
+        return Sample(terms.T, self.y, None, self.patients), centre, scale
+
+
+def gather(table: Table, design: Design, outcome: Outcome, recipe: Recipe) -> Cohort:
+    """The rows of a training table that have an outcome and, unless the design imputes, every predictor."""
+    y, values = observed(table, outcome, recipe), from_table(design, table).values
+    # A level that occurs only in dropped rows is unknown to the design, so those rows go first.
+    kept = ~np.isnan(y) if design.imputer else ~np.isnan(y) & ~np.isnan(values).any(axis=0)
+    rows = np.flatnonzero(kept)
+    values = design.fill(values if kept.all() else values.take(rows, axis=1))
+    patients = None if recipe.patient_id is None else patient_numbers(table[recipe.patient_id], rows)
+    return Cohort(design, values, y[rows], rows, patients)
+
+
+def observed(table: Table, outcome: Outcome, recipe: Recipe | None) -> Floats:
+    """1 for the event, 0 for the other value and NaN for a missing one."""
+    return outcome.code_column(recoded(table[outcome.column], recipe.recode.get(outcome.column) if recipe else None))
+
+
+def patient_numbers(column: Column, rows: Ints) -> Ints:
+    """Number the patients from 0."""
+    missing = column.missing[rows]
+    if missing.any():
+        detail = f"The patient id {shown(column.name)} is missing in row {rows[missing.argmax()] + 1}. Fill it in."
+        raise Unusable("missing_patient_id", detail)
+    return np.unique((column.values if isinstance(column, Numbers) else column.codes)[rows], return_inverse=True)[1]
+
+
+def columns_used(design: Design, outcome: Outcome, recipe: Recipe | None) -> Collection[str]:
+    """What to load of a dataset to fit or test this design."""
+    return {*design.names, outcome.column, *([recipe.patient_id] if recipe and recipe.patient_id else [])}
