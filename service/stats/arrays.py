@@ -12,8 +12,9 @@ Bools = NDArray[np.bool_]
 BLOCK_CELLS = 2**16
 
 
-def blocks(n_rows: int, width: int) -> Iterator[slice]:
-    size = max(256, BLOCK_CELLS // max(width, 1))
+def blocks(n_rows: int, width: int, fewest: int = 4096) -> Iterator[slice]:
+    """NumPy copies runs shorter than about 4096 through a buffer, which costs more than missing the cache."""
+    size = max(fewest, BLOCK_CELLS // max(width, 1))
     return (slice(start, start + size) for start in range(0, n_rows, size))
 
 
@@ -44,10 +45,13 @@ def sum_by(groups: Ints, values: Floats) -> Floats:
 
 
 def independent_columns(products: Floats, tolerance: float = 1e-10) -> Bools:
-    """Which columns are not linear combinations of earlier ones, given XᵀX."""
-    lower = np.zeros_like(products)
-    for j in range(len(products)):
-        rest = products[j:, j] - lower[j:, :j] @ lower[j, :j]
-        if rest[0] > tolerance * products[j, j]:
-            lower[j:, j] = rest / np.sqrt(rest[0])
-    return lower.diagonal() > 0
+    """Which columns are not linear combinations of earlier ones, given XᵀX: Gram–Schmidt on their coefficients."""
+    basis, lengths = np.zeros_like(products), np.sqrt(products.diagonal())
+    for j, row in enumerate(products):
+        residual = -(basis[:j] @ row) @ basis[:j]
+        residual[j] = 1
+        square = residual @ products @ residual
+        # What is left of the column must also exceed the rounding in the terms that cancelled.
+        if square > tolerance * row[j] + 1e-15 * (np.abs(residual) @ lengths) ** 2:
+            basis[j] = residual / np.sqrt(square)
+    return basis.diagonal() > 0

@@ -81,7 +81,7 @@ def _score_interval(area: float, y: Floats, design_effect: float, refitted: bool
     """
     if np.isnan(area):
         return np.nan, np.nan
-    pairs = y.sum() * (len(y) - y.sum())
+    area, pairs = min(max(area, 0), 1), y.sum() * (len(y) - y.sum())
 
     def spread(true: Floats) -> Floats:
         shape = (1 - true) / (2 - true) + true / (1 + true)

@@ -38,8 +38,20 @@ class Neighbourhood:
     def weights(self) -> Floats:
         return variance(self.fit.point.eta)
 
+    @cached_property
+    def leeway(self) -> Floats:
+        """The unit in which each row's η may move: 1, or more for a row fitted so well that it has no say."""
+        return np.maximum(((2 * self.sample.y - 1) * self.fit.point.eta - 20) / FURTHEST_MOVE, 1.0)
+
+    @cached_property
+    def exposure(self) -> Floats:
+        """q in those units."""
+        return self.q / self.leeway**2
+
     def resampled(self, counts: Counts) -> tuple[Floats, Bools]:
         full = self.fit.point.information
+        if not self.fit.is_well_conditioned:
+            return np.tile(self.fit.beta, (len(counts), 1)), np.zeros(len(counts), bool)
         information = np.empty((len(counts), *full.shape))
         for fold, count in enumerate(counts):
             rows = np.flatnonzero(count != 1)
@@ -62,7 +74,7 @@ class Neighbourhood:
     def settle(self, inverse: Floats, counts: Counts | None, start: Floats, usable: Bools) -> tuple[Floats, Bools]:
         """Step from β + start (m, p) with each fold's H⁻¹ (m, p, p) until no row's η would move."""
         move, settled, last = start.copy(), np.zeros(len(start), bool), np.full(len(start), np.inf)
-        active = np.flatnonzero(usable)
+        active = np.flatnonzero(usable & self.fit.is_well_conditioned)
         for _ in range(MOST_ITERATIONS):
             if not len(active):
                 break
@@ -77,12 +89,12 @@ class Neighbourhood:
             active = active[going]
         # Far out, a flat likelihood looks like a maximum.
         for fold in np.flatnonzero(settled & (self._reach(move) > FURTHEST_MOVE)):
-            settled[fold] = np.abs(self.sample.x @ move[fold]).max() <= FURTHEST_MOVE
+            settled[fold] = np.abs(self.sample.x @ move[fold] / self.leeway).max() <= FURTHEST_MOVE
         return self.fit.point.beta + move, settled
 
     @cached_property
     def _metric(self) -> Floats:
-        return self.fit.point.information * float(self.q.max())
+        return self.fit.point.information * float(self.exposure.max())
 
     def _reach(self, moves: Floats) -> Floats:
         """A bound on how far each move takes any row's η."""
@@ -92,7 +104,7 @@ class Neighbourhood:
     def _gradients(self, moves: Floats, counts: Counts | None) -> Floats:
         point, x, y = self.fit.point, self.sample.x, self.sample.y
         gradients = -ridge_weights(self.penalty, len(point.beta)) * (point.beta + moves)
-        for rows in blocks(len(y), len(moves) + len(point.beta)):
+        for rows in blocks(len(y), len(moves) + len(point.beta), fewest=256):
             work = -moves @ x[rows].T
             work -= point.eta[rows]
             with np.errstate(over="ignore"):

@@ -18,7 +18,8 @@ def roc_curve(eta: Floats, y: Floats) -> dict[str, Floats]:
     """From everyone called an event to nobody, thinned evenly along the curve."""
     cuts = np.r_[0, expit(np.unique(ranking(eta)))]
     true, false = _called(ranking(eta), y, cuts)
-    sensitivity, specificity = true / y.sum(), 1 - false / (len(y) - y.sum())
+    with np.errstate(invalid="ignore"):
+        sensitivity, specificity = true / y.sum(), 1 - false / (len(y) - y.sum())
     kept = np.arange(len(cuts))
     if len(cuts) > ROC_POINTS:
         kept = np.unique((1 - sensitivity + specificity).searchsorted(np.linspace(0, 2, ROC_POINTS)))
@@ -67,19 +68,18 @@ def calibration_bins(eta: Floats, y: Floats) -> dict[str, Floats]:
 
 def calibration_curve(eta: Floats, sample: Sample) -> dict[str, Floats]:
     """The outcome on a restricted cubic spline of the log-odds, over the middle 98% of the risks."""
-    scores = np.clip(eta, -20, 20)
+    scores = np.clip(eta, -20, 20).round(4)  # Knots that differ only by rounding are one knot.
     knots = default_knots(scores, 3 if min(sample.y.sum(), (1 - sample.y).sum()) < 100 else 5)
     lowest, highest = expit(np.quantile(scores, [0.01, 0.99]))
     risks = np.linspace(lowest, highest, 50)
-
-    def basis(values: Floats) -> Floats:
-        terms = spline_basis(values, knots) if len(knots) > 2 else values[:, None]
-        return np.vstack([np.ones(len(values)), terms.T]).T
-
-    x = basis(scores)
+    values = np.r_[scores, np.log(risks / (1 - risks))]
+    terms = (spline_basis(values, knots) if len(knots) > 2 else values[:, None]).T.copy()
+    terms -= terms[:, : len(eta)].mean(axis=1, keepdims=True)
+    terms /= terms[:, : len(eta)].std(axis=1, keepdims=True) + 1e-9
+    x, grid = np.vsplit(np.vstack([np.ones(len(values)), terms]).T, [len(eta)])
     columns = np.flatnonzero(independent_columns(x.T @ x, 1e-8))
     curve = Sample(x, sample.y, None, sample.patients).keep(columns)
-    found, grid = estimate(curve), basis(np.log(risks / (1 - risks)))[:, columns]
+    found, grid = estimate(curve), grid[:, columns]
     centre, half = grid @ found.beta, Z95 * np.sqrt(np.abs(np.vecdot(grid @ covariance(curve, found), grid)))
     return {"predicted": risks, "observed": expit(centre), "lower": expit(centre - half), "upper": expit(centre + half)}
 

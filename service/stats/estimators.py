@@ -8,7 +8,7 @@ import numpy as np
 from service.stats.arrays import Floats, sum_by
 from service.stats.firth import corrected_intercept, fit_firth
 from service.stats.likelihood import Sample, expit, likelihood
-from service.stats.newton import Fit, maximise
+from service.stats.newton import Fit, climb_again, maximise
 from service.stats.ridge import tune_penalty
 from service.stats.separation import Separated, separates, separating_columns, separating_direction
 
@@ -48,6 +48,8 @@ def estimate(
         fit = maximise(sample, start)
         direction = separating_direction(sample, fit)
         if direction is None:
+            if not fit.is_well_conditioned:
+                fit = climb_again(likelihood, sample, fit)
             return Estimate("ml", _converged(fit).beta, fit)
     if choice == "ml":
         raise Separated(separating_columns(sample))

@@ -6,11 +6,12 @@ import numpy as np
 
 from service.stats.arrays import Floats, Ints
 from service.stats.likelihood import Z95, Sample, firth_likelihood
-from service.stats.newton import Fit, climb, maximise, rough_start
+from service.stats.newton import Fit, climb, climb_again, maximise, rough_start
 
 
 def fit_firth(sample: Sample, start: Floats | None = None) -> Fit:
-    return climb(partial(firth_likelihood, sample), rough_start(sample) if start is None else start)
+    fit = climb(partial(firth_likelihood, sample), rough_start(sample) if start is None else start)
+    return fit if fit.converged else climb_again(firth_likelihood, sample, fit)
 
 
 def corrected_intercept(sample: Sample, fit: Fit) -> Floats:
@@ -22,10 +23,12 @@ def corrected_intercept(sample: Sample, fit: Fit) -> Floats:
 
 def penalised_chi2(sample: Sample, fit: Fit, columns: Ints) -> float:
     """The penalised likelihood-ratio statistic for these coefficients being zero."""
-    start = fit.beta
+    start, inverse = fit.beta, fit.inverse
+    pull = np.linalg.solve(inverse[np.ix_(columns, columns)], start[columns])
+    if pull @ start[columns] < 25:  # Near enough for the likelihood's quadratic form to guide the others.
+        start -= inverse[:, columns] @ pull
     start[columns] = 0
-    reduced = climb(partial(firth_likelihood, sample), start, held=columns, tolerance=1e-10)
-    return max(2 * (fit.point.value - reduced.point.value), 0.0)
+    return _profile(sample, fit, start, columns)[1]
 
 
 def profile_limit(sample: Sample, fit: Fit, column: int, side: int) -> float:
@@ -39,14 +42,26 @@ def profile_limit(sample: Sample, fit: Fit, column: int, side: int) -> float:
     for _ in range(60):
         along = point.inverse()[column]
         start = point.beta + along / along[column] * (estimate + side * distance - point.beta[column])
-        profiled = climb(partial(firth_likelihood, sample), start, held, tolerance=1e-9)
-        root = np.sqrt(max(2 * (fit.point.value - profiled.point.value), 0))
+        profiled, chi2 = _profile(sample, fit, start, held)
+        root = np.sqrt(chi2)
         inside, outside = (distance, outside) if root < Z95 else (inside, distance)
         slope = -side * (profiled.point.gradient - profiled.point.information @ profiled.step)[column]
         if profiled.converged and slope > 0:
             point, distance = profiled.point, min(distance + (Z95 - root) * root / slope, 3 * distance)
-            if abs(root - Z95) < 1e-4:
+            if (root - Z95) ** 2 < _tolerance(sample):
                 return float(estimate + side * distance)
         if not inside < distance < outside:
             distance = min((inside + outside) / 2, 2 * distance)
     return np.nan
+
+
+def _profile(sample: Sample, fit: Fit, start: Floats, held: Ints) -> tuple[Fit, float]:
+    """The maximum with some coefficients held, and twice its fall from `fit`, less what its last step would gain."""
+    profiled = climb(partial(firth_likelihood, sample), start, held, _tolerance(sample))
+    last_gain = float(profiled.step @ profiled.point.gradient)
+    return profiled, max(2 * (fit.point.value - profiled.point.value) - last_gain, 0.0)
+
+
+def _tolerance(sample: Sample) -> float:
+    """A large sample's likelihood is costly, and so nearly quadratic that a longer last step can be taken unseen."""
+    return 1e-9 if sample.x.size < 50_000 else 2e-3

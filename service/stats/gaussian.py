@@ -10,7 +10,7 @@ SHRINKAGE = 1e-3
 def fit_gaussian(x: Floats) -> tuple[Floats, Floats]:
     """The mean and covariance, by expectation–maximisation. A gap is NaN."""
     mean, spread = np.nanmean(x, axis=0), np.diag(np.nanvar(x, axis=0))
-    scale = np.sqrt(spread.diagonal()) + 1e-300
+    scale = _scale(spread)
     for _ in range(100):
         filled, uncertainty = _expect(x, mean, spread)
         previous, mean = spread, filled.mean(axis=0)
@@ -25,9 +25,13 @@ def fill_gaps(x: Floats, mean: Floats, spread: Floats) -> Floats:
     return _expect(x, mean, spread)[0]
 
 
+def _scale(spread: Floats) -> Floats:
+    return np.sqrt(np.where(spread.diagonal() > 0, spread.diagonal(), 1.0))
+
+
 def _expect(x: Floats, mean: Floats, spread: Floats) -> tuple[Floats, Floats]:
     """The rows with their gaps filled, and the sum of the gaps' conditional covariances."""
-    scale = np.sqrt(np.where(spread.diagonal() > 0, spread.diagonal(), 1))
+    scale = _scale(spread)
     scales = np.outer(scale, scale)
     precision = np.linalg.inv(spread / scales + SHRINKAGE * np.eye(len(mean)))
     gaps = np.isnan(x)

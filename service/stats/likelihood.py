@@ -37,13 +37,17 @@ class Sample:
 
 @dataclass(frozen=True, eq=False)
 class Point:
-    """An objective at one β: its value, gradient and negative Hessian, and each row's log-odds."""
+    """An objective at one β: its value, gradient and negative Hessian, and each row's log-odds.
+
+    `information` only approximates that Hessian unless `exact`.
+    """
 
     beta: Floats
     value: float
     gradient: Floats
     information: Floats
     eta: Floats
+    exact: bool = True
 
     def inverse(self) -> Floats:
         # Separation leaves H singular. A ridge the size of its rounding error keeps the inverse finite.
@@ -92,16 +96,30 @@ def likelihood(sample: Sample, beta: Floats, penalty: float = 0.0) -> Point:
     return Point(beta, float(value), gradient, information, eta)
 
 
+def score(sample: Sample, beta: Floats, penalty: float = 0.0) -> Floats:
+    """The gradient alone, Xᵀ(y − μ) less the penalty's, at a fraction of the cost."""
+    gradient = -ridge_weights(penalty, len(beta)) * beta
+    for rows in blocks(*sample.x.shape):
+        x = sample.x[rows].T
+        eta = beta @ x if sample.offset is None else beta @ x + sample.offset[rows]
+        gradient += x @ (sample.y[rows] - expit(eta))
+    return gradient
+
+
 def firth_likelihood(sample: Sample, beta: Floats) -> Point:
-    """ℓ(β) + ½·log|H| (Firth 1993). The curvature is that of the data with each row weighted 1 + its leverage."""
+    """ℓ(β) + ½·log|H| (Firth 1993). The curvature is about that of the data with each row weighted 1 + its leverage."""
     plain = likelihood(sample, beta)
-    sign, log_determinant = np.linalg.slogdet(plain.information)
+    with np.errstate(all="ignore"):
+        sign, log_determinant = np.linalg.slogdet(plain.information)
     weights = variance(plain.eta)
-    leverage = weights * quadratic(sample.x, plain.inverse())
+    leverage = (weights * quadratic(sample.x, plain.inverse())).clip(0, 1)
+    usual = leverage.mean()
+    high = np.flatnonzero(leverage > usual + 0.05)
     return Point(
         beta,
         plain.value + 0.5 * log_determinant if sign > 0 else -np.inf,
         plain.gradient + (leverage * (0.5 - expit(plain.eta))) @ sample.x,
-        plain.information + gram(sample.x, weights * leverage),
+        (1 + usual) * plain.information + gram(sample.x[high], weights[high] * (leverage[high] - usual)),
         plain.eta,
+        exact=False,
     )

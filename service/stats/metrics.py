@@ -43,7 +43,7 @@ def wilson_intervals(
     """Round each proportion in `metrics`. Several rows of one patient count for less than several patients."""
     intervals = {}
     for name, (hits, among) in _proportions(expit(eta), y, threshold).items():
-        share, n = metrics[name], float(np.count_nonzero(among)) or np.nan
+        share, n = np.clip(metrics[name], 0, 1), float(np.count_nonzero(among)) or np.nan
         if patients is not None and n > 0:
             own = _share(hits, among)
             spread = (np.bincount(patients[among], hits[among] - own) ** 2).sum()
@@ -92,7 +92,7 @@ def _calibration(eta: Floats, y: Floats, patients: Ints | None, slope: bool) -> 
         sample = Sample(np.array([np.ones(len(y)), eta]).T, y, None, patients)
     else:
         return None
-    fit = maximise(sample, np.arange(1.0 + slope))
+    fit = maximise(sample, np.arange(1.0 + slope), tolerance=1e-8)
     return (sample, Estimate("ml", fit.beta, fit)) if fit.converged else None
 
 

@@ -1,20 +1,21 @@
 """Damped Newton's method, which for this likelihood is iteratively reweighted least squares."""
 
+from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 
 import numpy as np
 
-from service.stats.arrays import Floats, Ints
-from service.stats.likelihood import Point, Sample, likelihood
+from service.stats.arrays import Floats, Ints, invert
+from service.stats.likelihood import Point, Sample, likelihood, score, variance
 
 Objective = Callable[[Floats], Point]
 
 TOLERANCE = 1e-14
-MOST_ITERATIONS = 500
+MOST_ITERATIONS = 200
 LONGEST_STEP = 10.0
-THINNING = 16
+THINNING = 17  # A prime, so that rows in matched sets are not all cases.
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,20 +32,54 @@ class Fit:
     def beta(self) -> Floats:
         return self.point.beta + self.step
 
+    @property
+    def is_well_conditioned(self) -> bool:
+        """Whether H⁻¹ kept enough digits to step with. On scaled columns H's diagonal is of the order of n."""
+        return bool(0 < np.trace(self.inverse) * len(self.point.eta) < 1e11)
+
 
 def climb(objective: Objective, start: Floats, held: Ints | None = None, tolerance: float = TOLERANCE) -> Fit:
     """Step until the Newton decrement gᵀH⁻¹g is within tolerance. Coefficients in `held` stay at their start."""
     point = objective(start)
-    trace = [point.value]
+    trace, secants, last = [point.value], deque[tuple[Floats, Floats]](maxlen=6), np.inf
     while True:
         inverse = point.inverse() if held is None else holding(point.inverse(), held)
         step = inverse @ point.gradient
-        converged = bool(abs(step @ point.gradient) < tolerance)
-        higher = None if converged or len(trace) > MOST_ITERATIONS else _advance(objective, point, step)
+        decrement = abs(float(step @ point.gradient))
+        converged = decrement < tolerance
+        if converged or len(trace) > MOST_ITERATIONS:
+            return Fit(point, inverse, step * converged, trace, converged)
+        if secants and last / 30 < decrement < 1:
+            # An approximate Hessian can creep or bounce. The last few steps tell the true curvature.
+            step = reduce(_bfgs, secants, inverse) @ point.gradient
+        higher = _advance(objective, point, step)
         if higher is None:
-            return Fit(point, inverse, step if converged else 0 * step, trace, converged)
-        point = higher
+            return Fit(point, inverse, 0 * step, trace, False)
+        if not point.exact and decrement < 1:
+            secants.append((higher.beta - point.beta, point.gradient - higher.gradient))
+        point, last = higher, decrement
         trace.append(point.value)
+
+
+def climb_again(objective: Callable[[Sample, Floats], Point], sample: Sample, stalled: Fit) -> Fit:
+    """Go on in coordinates where H = I. A wild value leaves its column all but constant, and H mostly rounding."""
+    weighted = sample.x * np.sqrt(variance(stalled.point.eta))[:, None]
+    root = np.asarray(np.linalg.qr(np.vstack([weighted, 1e-12 * np.eye(len(stalled.step))]), mode="r"))
+    axes = invert(root)
+    fit = climb(partial(objective, replace(sample, x=(axes.T @ sample.x.T).T)), root @ stalled.beta)
+    point = objective(sample, axes @ fit.point.beta)
+    return Fit(point, axes @ fit.inverse @ axes.T, axes @ fit.step, [*stalled.trace, point.value], fit.converged)
+
+
+def _bfgs(inverse: Floats, secant: tuple[Floats, Floats]) -> Floats:
+    """H⁻¹ corrected to agree with one move and the fall in the gradient over it."""
+    move, fall = secant
+    curvature, pull = move @ fall, inverse @ fall
+    if not curvature > 1e-6 * abs(fall @ pull):
+        return inverse
+    half = np.outer(move, (0.5 + 0.5 * (fall @ pull) / curvature) * move - pull) / curvature
+    corrected: Floats = inverse + half + half.T
+    return corrected
 
 
 def holding(inverse: Floats, held: Ints) -> Floats:
@@ -65,9 +100,11 @@ def _advance(objective: Objective, point: Point, step: Floats) -> Point | None:
     return None
 
 
-def maximise(sample: Sample, start: Floats | None = None, penalty: float = 0.0) -> Fit:
+def maximise(sample: Sample, start: Floats | None = None, penalty: float = 0.0, tolerance: float = TOLERANCE) -> Fit:
     """The maximum of the likelihood or, on separated data, a point within rounding of its supremum."""
-    return climb(partial(likelihood, sample, penalty=penalty), rough_start(sample) if start is None else start)
+    start = rough_start(sample, penalty) if start is None else start
+    fit = climb(partial(likelihood, sample, penalty=penalty), start, tolerance=tolerance)
+    return fit if fit.converged or penalty else climb_again(likelihood, sample, fit)
 
 
 def constant_model(sample: Sample) -> Floats:
@@ -77,12 +114,25 @@ def constant_model(sample: Sample) -> Floats:
     return beta - (0 if sample.offset is None else np.eye(len(beta))[0] * sample.offset.mean())
 
 
-def rough_start(sample: Sample) -> Floats:
-    """The constant model or, where the rarer class is plentiful, a fit to every 16th row."""
+def rough_start(sample: Sample, penalty: float = 0.0) -> Floats:
+    """The constant model or, where the rarer class is plentiful, a fit to every 17th row carried on to all rows.
+
+    That goes by BFGS from the thinned rows' H, since a gradient costs a fraction of a Hessian. It often leaves
+    Newton's method nothing to do but confirm the maximum.
+    """
     n_rows, n_columns = sample.x.shape
     events = sample.y.sum()
-    if min(events, n_rows - events) < THINNING * max(5 * n_columns, 100):
+    if min(events, n_rows - events) < THINNING * max(3 * n_columns, 30):
         return constant_model(sample)
     thinned = sample.take(np.arange(0, n_rows, THINNING))
     # The slight penalty keeps a level that is rare in the thinned rows finite.
-    return climb(partial(likelihood, thinned, penalty=2.0), rough_start(thinned), tolerance=1.0).beta
+    objective = partial(likelihood, thinned, penalty=2 + penalty / THINNING)
+    rough = climb(objective, rough_start(thinned, 2 + penalty / THINNING), tolerance=n_columns)
+    beta, inverse = rough.beta, rough.inverse / THINNING
+    gradient = score(sample, beta, penalty)
+    while (decrement := gradient @ (step := inverse @ gradient)) > 3 * TOLERANCE:
+        after = score(sample, beta + step, penalty)
+        if not after @ inverse @ after < decrement / 3:
+            return beta
+        beta, inverse, gradient = beta + step, _bfgs(inverse, (step, gradient - after)), after
+    return beta + step

@@ -42,6 +42,10 @@ def separating_columns(sample: Sample) -> Bools:
     while (direction := _widest_margin(sample, unseparated)) is not None:
         columns |= np.abs(direction) > 1e-7
         unseparated &= _margins(sample, direction) <= ROUNDING
+        # Rows left on the boundary would each draw in some other column, so spend the chosen ones first.
+        chosen = sample.keep(np.union1d(0, np.flatnonzero(columns)))
+        while (direction := _widest_margin(chosen, unseparated)) is not None:
+            unseparated &= _margins(chosen, direction) <= ROUNDING
     return columns
 
 
