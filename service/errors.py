@@ -39,6 +39,12 @@ class NotFound(ServiceError):
     status = 404
 
 
+class WrongMethod(ServiceError):
+    """The path takes other methods."""
+
+    status = 405
+
+
 class Conflict(ServiceError):
     """The call clashes with what is stored."""
 
@@ -61,6 +67,12 @@ class Unavailable(ServiceError):
     """The service cannot do this now; try again."""
 
     status = 503
+
+
+def error_of(status: int, code: str, detail: str, extra: dict[str, Any] | None = None) -> ServiceError:
+    """An error again, from its parts."""
+    kinds = {kind.status: kind for kind in ServiceError.__subclasses__()}
+    return kinds.get(status, ServiceError)(code, detail, extra)
 
 
 def shown(value: object, most: int = 60) -> str:

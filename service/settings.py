@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from platformdirs import user_data_path
-from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic import BaseModel, Field, NonNegativeInt, PositiveFloat, PositiveInt, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 MEGABYTE = 2**20
@@ -31,3 +31,10 @@ class Settings(BaseSettings, Limits):
     database_url: SecretStr | None = None
     admin_key: SecretStr | None = Field(None, min_length=16)
     processes: PositiveInt = Field(default_factory=lambda: os.cpu_count() or 1)
+    max_waiting: NonNegativeInt = 64
+
+
+def shipped(folder: str) -> Path:
+    """A top-level folder of the project. A wheel carries it inside the package."""
+    package = Path(__file__).parent
+    return package / folder if (package / folder).is_dir() else package.parent / folder

@@ -1,6 +1,5 @@
 """The rows that a model is fitted to, as arrays."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -100,8 +99,3 @@ def patient_numbers(column: Column, rows: Ints) -> Ints:
         detail = f"The patient id {shown(column.name)} is missing in row {rows[missing.argmax()] + 1}. Fill it in."
         raise Unusable("missing_patient_id", detail)
     return np.unique((column.values if isinstance(column, Numbers) else column.codes)[rows], return_inverse=True)[1]
-
-
-def columns_used(design: Design, outcome: Outcome, recipe: Recipe | None) -> Collection[str]:
-    """What to load of a dataset to fit or test this design."""
-    return {*design.names, outcome.column, *([recipe.patient_id] if recipe and recipe.patient_id else [])}

@@ -56,6 +56,12 @@ def coefficient_table(cohort: Cohort, found: Estimate, covariance: Floats) -> li
     return table
 
 
+def equation_table(terms: list[str], estimates: list[float]) -> list[Coefficient]:
+    """For coefficients whose uncertainty is not known."""
+    pairs = zip(terms, estimates, strict=True)
+    return [Coefficient(term=term, estimate=estimate, odds_ratio=odds_ratio(estimate)) for term, estimate in pairs]
+
+
 def odds_ratio(log_odds: float) -> float | None:
     return finite(np.exp(log_odds)) if log_odds < 709 else None
 

@@ -17,6 +17,7 @@ from service.stats.arrays import Floats
 from service.stats.estimators import Estimator
 
 IntervalMethod = Literal["wald", "robust", "profile", "posterior"]
+Refit = Literal["intercept", "intercept_slope"]
 
 
 class Coefficient(Schema):
@@ -80,7 +81,8 @@ class Recalibration(Schema):
     """New log-odds = intercept + slope × old log-odds."""
 
     of: str
-    method: Literal["intercept", "intercept_slope"]
+    method: Refit
+    patient_id: str | None
     intercept: float
     slope: float
     before: dict[str, float | None]

@@ -12,8 +12,17 @@ from service.tables.cells import level_key
 from service.tables.table import Column, Numbers
 
 OPPOSITES = {
-    **{"1": "0", "true": "false", "t": "f", "yes": "no", "y": "n"},
-    **{"ja": "nein", "wahr": "falsch", "oui": "non", "vrai": "faux", "sí": "no", "si": "no"},
+    "1": "0",
+    "true": "false",
+    "t": "f",
+    "yes": "no",
+    "y": "n",
+    "ja": "nein",
+    "wahr": "falsch",
+    "oui": "non",
+    "vrai": "faux",
+    "sí": "no",
+    "si": "no",
 }
 TRUTH = dict.fromkeys(OPPOSITES, True) | dict.fromkeys(OPPOSITES.values(), False)
 

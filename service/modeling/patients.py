@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from service.errors import Unusable, listed, suggestion
+from service.errors import suggestion
 from service.modeling.design import Design
 from service.modeling.screening import cell
 from service.stats.arrays import Floats
@@ -56,7 +56,4 @@ def from_columns(design: Design, columns: Sequence[Column], n_patients: int) -> 
 
 
 def from_table(design: Design, table: Table) -> Patients:
-    if absent := [name for name in design.names if name not in table.columns]:
-        hint = suggestion(absent[0], [name for name in table.names if name not in design.names])
-        raise Unusable("unknown_column", f"The dataset lacks {listed(absent)}, which the model needs.{hint}")
     return from_columns(design, [table[name] for name in design.names], table.n_rows)

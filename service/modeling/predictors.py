@@ -33,6 +33,8 @@ class _Predictor(Schema):
 
     def read(self, cell: object) -> float:
         """The cell's coded value. Raises `Unusable` with the reason if it has none."""
+        if isinstance(cell, list | dict):
+            return self._read_compound(cell)
         if self.recode and cell is not None:
             cell = self.recode.get(level_key(cell), cell)
         return nan if cell is None else self._read(cell)
@@ -52,6 +54,9 @@ class _Predictor(Schema):
 
     def _read(self, cell: object) -> float:
         raise NotImplementedError
+
+    def _read_compound(self, cell: list[Any] | dict[str, Any]) -> float:
+        raise Unusable("bad_value", "A list or an object is not one value.")
 
 
 class Numeric(_Predictor):
@@ -88,19 +93,18 @@ class Numeric(_Predictor):
         return column.values if isinstance(column, Numbers) and not self.recode else super().code_column(column)
 
     def _read(self, cell: object) -> float:
-        if isinstance(cell, dict):
-            return self._read_quantity(cell)
         number = float(cell) if self.binary and isinstance(cell, bool) else to_number(cell)
         if number is None:
             raise _not_a("a number", cell)
         return number
 
-    def _read_quantity(self, cell: dict[str, Any]) -> float:
-        if cell.keys() != {"value", "unit"} or not isinstance(cell["unit"], str) or isinstance(cell["value"], dict):
-            raise Unusable("bad_value", 'A quantity has the form {"value": 5.5, "unit": "mmol/L"}.')
-        if self.unit is None:
-            raise Unusable("bad_value", "The model has no unit for it. Send a plain number, or train with `units`.")
-        return nan if cell["value"] is None else convert(self._read(cell["value"]), cell["unit"], self.unit)
+    def _read_compound(self, cell: list[Any] | dict[str, Any]) -> float:
+        match cell:
+            case {"value": int() | float() | str() | None as value, "unit": str(unit)} if len(cell) == 2:
+                if self.unit is None:
+                    raise Unusable("bad_value", "The model has no unit for it. Send a number, or train with `units`.")
+                return nan if value is None else convert(self._read(value), unit, self.unit)
+        raise Unusable("bad_value", 'Send a number, or a quantity such as {"value": 5.5, "unit": "mmol/L"}.')
 
 
 class Categorical(_Predictor):

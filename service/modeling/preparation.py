@@ -62,7 +62,7 @@ def prepare(table: Table, recipe: Recipe, limits: Limits) -> Prepared:
 
     _check_leaks(cohort, recipe)
     gaps = {column.name: int(column.missing.sum()) for column in (outcome_column, *columns.values())}
-    in_order = {name: excluded[name] for name in table.columns if name in excluded}
+    in_order = {name: excluded[name] for name in table.names if name in excluded}
     return Prepared(cohort, outcome, in_order, {name: count for name, count in gaps.items() if count})
 
 
@@ -72,7 +72,7 @@ def _candidates(table: Table, recipe: Recipe) -> list[str]:
     for name in (name for option in options for name in option):
         table[name]
     roles = {recipe.patient_id: "the patient id", recipe.outcome: "the outcome"}
-    names = [name for name in table.columns if name not in roles] if recipe.predictors is None else recipe.predictors
+    names = [name for name in table.names if name not in roles] if recipe.predictors is None else recipe.predictors
     for name, count in Counter(names).items():
         if name in roles or count > 1:
             raise Unusable("bad_predictors", f"{shown(name)} is in `predictors` and is {roles.get(name, 'repeated')}.")
@@ -92,8 +92,8 @@ def _shaped(recipe: Recipe) -> set[str]:
 def _check_patient_ids(table: Table, recipe: Recipe) -> None:
     if recipe.patient_id is not None or recipe.independent_rows:
         return
-    for name, column in table.columns.items():
-        if is_repeated_patient_id(column):
+    for name in table.names:
+        if is_repeated_patient_id(table, name):
             detail = (
                 f"{shown(name)} looks like a patient id, and repeats. Rows of one patient would vouch for each other: "
                 "name it as `patient_id`, or set `independent_rows` if each row is another patient."

@@ -9,7 +9,7 @@ from service.errors import Unusable, shown
 from service.modeling.recipe import LARGEST
 from service.stats.arrays import Floats
 from service.tables.cells import to_number
-from service.tables.table import Column, Labels, Numbers
+from service.tables.table import Column, Labels, Numbers, Table
 
 Reason = Literal["identifier", "date", "free text", "empty", "constant", "linear combination of earlier columns"]
 
@@ -72,9 +72,10 @@ def cell(column: Column, row: int) -> float | str | None:
     return None if np.isnan(value := float(column.values[row])) else value
 
 
-def is_repeated_patient_id(column: Column) -> bool:
-    if not PATIENT_ID.fullmatch(_words(column.name)):
+def is_repeated_patient_id(table: Table, name: str) -> bool:
+    if not PATIENT_ID.fullmatch(_words(name)):
         return False
+    column = table[name]
     return FEWEST_PATIENTS <= _n_distinct(column) < len(column) - column.missing.sum()
 
 

@@ -129,7 +129,9 @@ def _fit_notices(cohort: Cohort, found: Estimate, size: SampleSize, recipe: Reci
         )
         yield Notice(code="separation", detail=detail)
     if not size.sufficient:
-        detail = f"Riley's criteria ask for {size.required} patients, and there are {size.n_patients}: risks are uncertain."
+        detail = (
+            f"Riley's criteria ask for {size.required} patients, and there are {size.n_patients}: risks are uncertain."
+        )
         yield Notice(code="small_sample", detail=detail)
     if recipe.select:
         detail = "These p-values and intervals ignore the selection, so they look too good. Evaluation repeats it."

@@ -65,12 +65,16 @@ class Table:
         self.columns = {column.name: column for column in columns}
 
     @property
+    def names(self) -> list[str]:
+        return list(self.columns)
+
+    @property
     def n_rows(self) -> int:
         return len(next(iter(self.columns.values()), ()))
 
     def __getitem__(self, name: str) -> Column:
         if name not in self.columns:
-            raise unknown_column(name, self.columns)
+            raise unknown_column(name, self.names)
         return self.columns[name]
 
 

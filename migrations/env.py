@@ -1,0 +1,6 @@
+"""Alembic's entry. The service hands it a connection that holds the migration lock."""
+
+from alembic import context
+
+context.configure(connection=context.config.attributes["connection"], render_as_batch=True)
+context.run_migrations()

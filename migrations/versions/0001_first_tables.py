@@ -1,0 +1,66 @@
+"""Create the tables."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    counter = op.create_table("revision", sa.Column("value", sa.BigInteger, nullable=False))
+    op.execute(counter.insert().values(value=0))
+    op.create_table(
+        "datasets",
+        sa.Column("id", sa.String, primary_key=True),
+        sa.Column("name", sa.String, index=True),
+        _created_at(),
+        sa.Column("n_rows", sa.Integer, nullable=False),
+        sa.Column("sha256", sa.String, nullable=False),
+        sa.Column("description", sa.JSON, nullable=False),
+    )
+    op.create_table(
+        "dataset_columns",
+        sa.Column("dataset", sa.String, sa.ForeignKey("datasets.id", ondelete="CASCADE"), primary_key=True),
+        sa.Column("position", sa.Integer, primary_key=True),
+        sa.Column("levels", sa.JSON),
+        sa.Column("cells", sa.LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "model_names",
+        sa.Column("name", sa.String, primary_key=True),
+        sa.Column("last_version", sa.Integer, nullable=False),
+        sa.Column("live", sa.Integer),
+    )
+    op.create_table(
+        "models",
+        sa.Column("id", sa.String, primary_key=True),
+        sa.Column("name", sa.String, sa.ForeignKey("model_names.name"), nullable=False, index=True),
+        sa.Column("version", sa.Integer, nullable=False),
+        _created_at(),
+        sa.Column("dataset", sa.String),
+        sa.Column("dataset_sha256", sa.String),
+        sa.Column("document", sa.Text, nullable=False),
+    )
+    op.create_table(
+        "evaluations",
+        sa.Column("id", sa.String, primary_key=True),
+        sa.Column("model", sa.String, sa.ForeignKey("models.id", ondelete="CASCADE"), nullable=False, index=True),
+        sa.Column("dataset", sa.String, nullable=False),
+        sa.Column("method", sa.String, nullable=False),
+        _created_at(),
+        sa.Column("findings", sa.JSON, nullable=False),
+    )
+    op.create_table(
+        "evaluation_rows",
+        sa.Column("evaluation", sa.String, sa.ForeignKey("evaluations.id", ondelete="CASCADE"), primary_key=True),
+        sa.Column("dataset", sa.String, sa.ForeignKey("datasets.id", ondelete="CASCADE"), nullable=False, index=True),
+        sa.Column("content", sa.LargeBinary, nullable=False),
+    )
+    if op.get_bind().dialect.name == "postgresql":
+        # Compressing measurements costs seconds and saves little.
+        op.execute("ALTER TABLE dataset_columns ALTER COLUMN cells SET STORAGE EXTERNAL")
+
+
+def _created_at() -> sa.Column[object]:
+    return sa.Column("created_at", sa.DateTime, nullable=False, index=True)

@@ -1,0 +1,85 @@
+"""One HTTP call, and the services that it can use."""
+
+from collections.abc import AsyncGenerator
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+from starlette.requests import Request
+from starlette.responses import Response
+
+from service.api.cache import Cache
+from service.errors import TooLarge, Unusable
+from service.jobs import pool
+from service.modeling.predictors import Numeric
+from service.modeling.units import check_unit
+from service.schema import to_json
+from service.settings import Settings
+from service.store.database import Database
+from service.store.models import Version, find_model
+
+JSON = "application/json"
+
+
+@dataclass(frozen=True)
+class Services:
+    settings: Settings
+    database: Database
+    cache: Cache
+    pool: pool.Pool
+    admin_key: bytes
+
+
+class Call(Request):
+    """A request whose body is limited to `most_bytes`."""
+
+    services: Services
+    most_bytes: int
+
+    async def stream(self) -> AsyncGenerator[bytes, None]:
+        size = int(self.headers.get("content-length", 0))
+        if size <= self.most_bytes:
+            size = 0
+            async for chunk in super().stream():
+                size += len(chunk)
+                if size > self.most_bytes:
+                    break
+                yield chunk
+        if size > self.most_bytes:
+            raise TooLarge("body_too_large", f"The body is larger than the limit of {self.most_bytes} bytes.")
+
+    async def json(self) -> Any:
+        """The body as JSON, whatever its stated type."""
+        if not hasattr(self, "_json"):
+            self._json = parse_json(await self.body())
+        return self._json
+
+    async def model(self, reference: str) -> Version:
+        """From memory."""
+        return await self.services.cache.get(_ready_to_predict, reference)
+
+    async def run(
+        self, operation: pool.Operation[pool.Request], request: pool.Request, status: int = 200, media_type: str = JSON
+    ) -> Response:
+        """Answer with the result of an operation, run in the process pool."""
+        return Response(await self.services.pool.run(operation, request), status, media_type=media_type)
+
+
+def answer(result: object, status: int = 200, media_type: str = JSON) -> Response:
+    return Response(to_json(result), status, media_type=media_type)
+
+
+def parse_json(body: bytes) -> Any:
+    try:
+        return orjson.loads(body.removeprefix(b"\xef\xbb\xbf"))
+    except orjson.JSONDecodeError as error:
+        detail = f"The body is not JSON: {error.msg}, at line {error.lineno}, column {error.colno}."
+        raise Unusable("invalid_json", detail) from error
+
+
+def _ready_to_predict(database: Database, reference: str) -> Version:
+    version = find_model(database, reference)
+    for predictor in version.model.design.predictors:
+        if isinstance(predictor, Numeric) and predictor.unit:
+            check_unit(predictor.unit)  # The table of units is slow to load, so that happens here, off the event loop.
+    return version

@@ -1,0 +1,44 @@
+"""Who may call."""
+
+import base64
+import binascii
+import secrets
+import sys
+
+from service.errors import Unauthorized
+from service.settings import Settings
+
+KEY_FILE = "admin-key"
+
+
+def admin_key(settings: Settings) -> str:
+    """The configured key, else the one in the data folder, which the first start writes."""
+    if settings.admin_key:
+        return settings.admin_key.get_secret_value()
+    path = settings.data_dir / KEY_FILE
+    if not path.exists():
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        draft = path.with_suffix(f".{secrets.token_hex(4)}")
+        draft.touch(mode=0o600)
+        draft.write_text(secrets.token_urlsafe(32) + "\n")
+        draft.replace(path)
+        if sys.stderr.isatty():
+            print(f"The admin key is {path.read_text().strip()}", file=sys.stderr)
+    return path.read_text().strip()
+
+
+def presented_key(authorization: str, basic: bool) -> str:
+    """With HTTP Basic, the key is the password."""
+    scheme, _, credentials = authorization.partition(" ")
+    if scheme.lower() == "bearer":
+        return credentials.strip()
+    if basic and scheme.lower() == "basic":
+        try:
+            return base64.b64decode(credentials).decode("latin-1").partition(":")[2]
+        except (binascii.Error, ValueError) as error:
+            raise unknown_key() from error
+    raise Unauthorized("no_key", "This call needs the header `Authorization: Bearer KEY`.")
+
+
+def unknown_key() -> Unauthorized:
+    return Unauthorized("unknown_key", "The key is not known here.")

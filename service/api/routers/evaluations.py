@@ -1,0 +1,56 @@
+"""Evaluate models, and read past evaluations."""
+
+from typing import Annotated
+
+from fastapi import Query, Response
+
+from service.api.calls import Call, answer
+from service.api.documentation import EXAMPLE_MODEL, examples
+from service.api.routing import Needs, guarded_router
+from service.operations.context import ModelReference
+from service.operations.evaluations import Evaluating, evaluate_model
+from service.store import evaluations
+from service.store.evaluations import Evaluation, EvaluationEntry
+from service.store.models import find_model
+from service.store.paging import Page, Paging
+
+router = guarded_router("Evaluate")
+deleting = guarded_router("Delete")
+
+EXAMPLES = examples(
+    leave_one_out={"model": EXAMPLE_MODEL},
+    bootstrap={"model": EXAMPLE_MODEL, "method": "bootstrap"},
+    curves={"model": EXAMPLE_MODEL, "method": "kfold", "include": ["roc", "calibration", "decision_curve"]},
+)
+
+
+class EvaluationQuery(Paging):
+    model: ModelReference | None = None
+
+
+@router.post("/evaluate", response_model=Evaluation)
+@Needs("train")
+async def evaluate(call: Call, body: Annotated[Evaluating, EXAMPLES]) -> Response:
+    """Judge a model on rows that it was not fitted to: by default, each row in turn."""
+    return await call.run(evaluate_model, body)
+
+
+@router.get("/evaluations", response_model=Page[EvaluationEntry])
+@Needs("read")
+def list_evaluations(call: Call, query: Annotated[EvaluationQuery, Query()]) -> Response:
+    database = call.services.database
+    model = None if query.model is None else find_model(database, query.model).id
+    return answer(evaluations.list_evaluations(database, model, query))
+
+
+@router.get("/evaluations/{evaluation}", response_model=Evaluation)
+@Needs("read")
+def read_evaluation(call: Call, evaluation: str) -> Response:
+    """As it was answered. Its `rows` are gone once their dataset is deleted."""
+    return answer(evaluations.find_evaluation(call.services.database, evaluation))
+
+
+@deleting.delete("/evaluations/{evaluation}", status_code=204)
+@Needs("train")
+def delete_evaluation(call: Call, evaluation: str) -> None:
+    evaluations.delete_evaluation(call.services.database, evaluation)

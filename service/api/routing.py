@@ -1,0 +1,107 @@
+"""Every route says what it needs, and is guarded before its body is read."""
+
+import hmac
+import inspect
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
+
+from fastapi import APIRouter
+from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
+from starlette.datastructures import MutableHeaders
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from service.api.calls import JSON, Call
+from service.api.keys import presented_key, unknown_key
+from service.api.problems import invalid_request, problem
+from service.errors import ServiceError, Unusable
+from service.logs import log_failure
+
+Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
+Right = Literal["nothing", "predict", "read", "train", "admin"]
+
+RETRY_SECONDS = "2"
+
+
+@dataclass(frozen=True)
+class Needs:
+    """`basic` lets a browser in. `upload` lifts the limit on the body. `render` gives a protocol's own error form."""
+
+    scope: Right
+    basic: bool = False
+    upload: bool = False
+    render: Callable[[ServiceError], Response] = problem
+
+    def __call__(self, endpoint: Endpoint) -> Endpoint:
+        vars(endpoint)["needs"] = self
+        return endpoint
+
+
+class GuardedRoute(APIRoute):
+    """An endpoint whose only parameter is the call skips FastAPI's parsing, which costs more than a prediction."""
+
+    def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
+        self.needs: Needs = vars(endpoint)["needs"]
+        self._is_bare = inspect.iscoroutinefunction(endpoint) and list(inspect.signature(endpoint).parameters) == [
+            "call"
+        ]
+        super().__init__(path, endpoint, **options)
+        if self._is_bare:
+            self.app = self._serve_bare
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handler = super().get_route_handler()
+
+        async def parsed(call: Call) -> Response:
+            if "\0" in call.scope["path"] or b"%00" in call.scope["query_string"]:
+                raise Unusable("invalid_request", "The URL holds a NUL character.")
+            if self.body_field:
+                await call.json()
+            return await handler(call)
+
+        async def guarded(request: Request) -> Response:
+            if self.body_field:
+                MutableHeaders(scope=request.scope)["content-type"] = JSON
+            return await self._answer(Call(request.scope, request.receive), parsed)
+
+        return guarded
+
+    async def _serve_bare(self, scope: Scope, receive: Receive, send: Send) -> None:
+        response = await self._answer(Call(scope, receive), self.endpoint)
+        await response(scope, receive, send)
+
+    async def _answer(self, call: Call, handler: Callable[[Call], Coroutine[Any, Any, Response]]) -> Response:
+        call.services = call.scope["state"]["services"]
+        settings = call.services.settings
+        call.most_bytes = settings.max_upload_bytes if self.needs.upload else settings.max_json_bytes
+        try:
+            self._admit(call)
+            return await handler(call)
+        except ServiceError as refusal:
+            error = refusal
+        except RequestValidationError as invalid:
+            error = invalid_request(invalid.errors())
+        except ClientDisconnect:
+            error = Unusable("incomplete_body", "The connection closed before the body was complete.")
+        except Exception as failure:
+            error = log_failure(failure)
+        response = self.needs.render(error)
+        if error.status == 401:
+            response.headers["WWW-Authenticate"] = 'Basic realm="clinlogit"' if self.needs.basic else "Bearer"
+        if error.status == 503:
+            response.headers["Retry-After"] = RETRY_SECONDS
+        return response
+
+    def _admit(self, call: Call) -> None:
+        if self.needs.scope == "nothing":
+            return
+        key = presented_key(call.headers.get("authorization", ""), self.needs.basic)
+        if not hmac.compare_digest(key.encode("latin-1"), call.services.admin_key):
+            raise unknown_key()
+
+
+def guarded_router(tag: str) -> APIRouter:
+    return APIRouter(tags=[tag], route_class=GuardedRoute, generate_unique_id_function=lambda route: route.name)

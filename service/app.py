@@ -1,0 +1,77 @@
+"""Wire the service together."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cache
+from importlib.metadata import version
+
+from fastapi import FastAPI, Request, Response
+from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
+from starlette.responses import RedirectResponse
+
+from service.api.cache import Cache
+from service.api.calls import Services
+from service.api.documentation import DESCRIPTION, TAGS, complete
+from service.api.keys import admin_key
+from service.api.problems import problem
+from service.api.routers import datasets, evaluations, health, models, predict
+from service.errors import NotFound, WrongMethod
+from service.jobs.pool import Pool
+from service.logs import configure_logs
+from service.settings import Settings
+from service.store.database import Database
+
+# Routes are tried in this order, so the busiest come first.
+ROUTERS = (
+    predict.router,
+    datasets.router,
+    models.router,
+    evaluations.router,
+    models.understanding,
+    health.router,
+    evaluations.deleting,
+    models.deleting,
+    datasets.deleting,
+)
+
+
+def create_app() -> FastAPI:
+    configure_logs()
+    app = FastAPIOffline(
+        title="clinlogit",
+        version=version("clinlogit"),
+        description=DESCRIPTION,
+        openapi_tags=[{"name": tag} for tag in TAGS],
+        redoc_url=None,
+        swagger_ui_parameters={"defaultModelsExpandDepth": -1, "tryItOutEnabled": True, "validatorUrl": None},
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        exception_handlers={HTTPException: _no_route},
+        lifespan=_lifespan,
+    )
+    app.router.routes[:0] = [route for router in ROUTERS for route in router.routes]
+    app.add_route("/", lambda _: RedirectResponse("docs"), include_in_schema=False)
+    inferred = app.openapi
+    app.openapi = cache(lambda: complete(app, inferred()))  # type: ignore[method-assign]
+    return app
+
+
+@asynccontextmanager
+async def _lifespan(_: FastAPI) -> AsyncIterator[dict[str, Services]]:
+    settings = Settings()
+    database = Database(settings)
+    services = Services(settings, database, Cache(database), Pool(settings), admin_key(settings).encode())
+    watching = asyncio.create_task(services.cache.watch())
+    yield {"services": services}
+    watching.cancel()
+    await services.pool.close()
+    database.engine.dispose()
+
+
+async def _no_route(request: Request, error: HTTPException) -> Response:
+    if error.status_code != 405:
+        return problem(NotFound("no_such_path", "There is no such path. /docs lists them all."))
+    response = problem(WrongMethod("wrong_method", f"This path does not take {request.method}. See /docs."))
+    response.headers.update(error.headers or {})
+    return response

@@ -1,0 +1,98 @@
+"""The one bounded pool of processes, where heavy work runs so that it cannot hold up predictions."""
+
+import asyncio
+import os
+import sys
+from asyncio.subprocess import PIPE, Process
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+import orjson
+
+from service.errors import Unavailable, error_of
+from service.jobs.frames import HEAD, Kind, frame
+from service.operations.context import Context
+from service.schema import Schema, to_json
+from service.settings import Settings
+
+Request = TypeVar("Request", bound=Schema)
+Operation = Callable[[Context, Request], object]
+Progress = Callable[[float], None]
+
+IDLE_SECONDS = 300
+NICENESS = 10
+
+
+class Pool:
+    """Processes start when needed and leave when idle. One that dies takes only its own request with it."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._places = asyncio.Semaphore(settings.processes)
+        self._idle: dict[Process, asyncio.TimerHandle] = {}
+        self.n_admitted = 0
+
+    async def run(self, operation: Operation[Request], request: Request, progress: Progress | None = None) -> bytes:
+        """The result as JSON, unless the operation gives bytes. Cancelling the call stops the work."""
+        if self.n_admitted >= self._settings.processes + self._settings.max_waiting:
+            raise Unavailable("busy", "The service is busy with other work. Try again shortly.")
+        self.n_admitted += 1
+        try:
+            async with self._places:
+                kind, content = await self._run(f"{operation.__module__}:{operation.__name__}", request, progress)
+        finally:
+            self.n_admitted -= 1
+        if kind == Kind.ERROR:
+            raise error_of(*orjson.loads(content))
+        return content
+
+    async def close(self) -> None:
+        for process in list(self._idle):
+            self._retire(process)
+            await process.wait()
+
+    async def _run(self, name: str, request: Schema, progress: Progress | None) -> tuple[int, bytes]:
+        process = await self._take()
+        assert process.stdin
+        assert process.stdout
+        try:
+            process.stdin.writelines([*frame(Kind.OPERATION, name.encode()), *frame(Kind.REQUEST, to_json(request))])
+            while True:
+                kind, size = HEAD.unpack(await process.stdout.readexactly(HEAD.size))
+                content = await process.stdout.readexactly(size)
+                if kind != Kind.PROGRESS:
+                    break
+                if progress:
+                    progress(float(content))
+        except (asyncio.IncompleteReadError, ConnectionError) as error:
+            detail = "The process doing this work stopped, perhaps for lack of memory. Try again, or with less data."
+            raise Unavailable("process_died", detail) from error
+        except BaseException:
+            self._retire(process)
+            raise
+        self._idle[process] = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._retire, process)
+        return kind, content
+
+    async def _take(self) -> Process:
+        while self._idle:
+            process, timer = self._idle.popitem()
+            timer.cancel()
+            if process.returncode is None:
+                return process
+        process = await asyncio.create_subprocess_exec(
+            sys.executable, "-P", "-m", "service.jobs.process", stdin=PIPE, stdout=PIPE, limit=2**22
+        )
+        assert process.stdin
+        if sys.platform != "win32":
+            os.setpriority(os.PRIO_PROCESS, process.pid, min(os.nice(0) + NICENESS, 19))
+        url = self._settings.database_url
+        secrets = {"database_url": url and url.get_secret_value(), "admin_key": None}
+        process.stdin.writelines(frame(Kind.SETTINGS, to_json(self._settings.model_dump(mode="json") | secrets)))
+        return process
+
+    def _retire(self, process: Process) -> None:
+        if timer := self._idle.pop(process, None):
+            timer.cancel()
+        with suppress(ProcessLookupError):
+            process.kill()

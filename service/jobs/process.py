@@ -1,0 +1,67 @@
+"""One process of the pool. It runs the operations that arrive on standard input, one at a time."""
+
+import os
+import pkgutil
+import signal
+import sys
+import threading
+import time
+from typing import BinaryIO, get_type_hints
+
+import orjson
+
+from service.errors import ServiceError
+from service.jobs.frames import HEAD, Kind, frame
+from service.logs import configure_logs, log_failure
+from service.modeling.work import Work
+from service.operations.context import Context
+from service.schema import to_json
+from service.settings import Settings
+from service.store.database import Database
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The server decides when work stops.
+    threading.Thread(target=_die_with, args=[os.getppid()], daemon=True).start()
+    # Whatever a library prints must not land among the frames.
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    configure_logs()
+    settings = Settings(**orjson.loads(_receive()))
+    database = Database(settings)
+
+    def report(share: float) -> None:
+        _send(answers, Kind.PROGRESS, to_json(share))
+
+    while name := _receive().decode():
+        _send(answers, *_run(name, _receive(), Context(settings, database, Work(settings, report))))
+
+
+def _run(name: str, request: bytes, context: Context) -> tuple[Kind, bytes]:
+    try:
+        operation = pkgutil.resolve_name(name)
+        result = operation(context, get_type_hints(operation)["request"].model_validate(orjson.loads(request)))
+        return Kind.RESULT, result if isinstance(result, bytes) else to_json(result)
+    except Exception as failure:
+        error = failure if isinstance(failure, ServiceError) else log_failure(failure)
+        return Kind.ERROR, to_json([error.status, error.code, error.detail, error.extra])
+
+
+def _receive() -> bytes:
+    head = sys.stdin.buffer.read(HEAD.size)
+    return sys.stdin.buffer.read(HEAD.unpack(head)[1]) if head else b""
+
+
+def _send(answers: BinaryIO, kind: Kind, content: bytes) -> None:
+    answers.writelines(frame(kind, content))
+    answers.flush()
+
+
+def _die_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    main()

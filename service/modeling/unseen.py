@@ -1,0 +1,38 @@
+"""A level that a fold lacks is scored as that fold's row-weighted mean of the other levels."""
+
+import numpy as np
+
+from service.modeling.cohort import Cohort
+from service.stats.arrays import Bools, Floats
+from service.stats.chord import Counts
+
+
+class UnseenLevels:
+    """`witnesses` holds one row of each level, and `lone_rows` those that are their level's only one."""
+
+    def __init__(self, cohort: Cohort) -> None:
+        self.cohort = cohort
+        places = (j for j, predictor in enumerate(cohort.design.predictors) if predictor.type == "category")
+        self.codes = {j: cohort.values[j].astype(np.intp) for j in places}
+        self.witnesses, self.lone_rows = list[int](), list[int]()
+        for codes in self.codes.values():
+            _, first, counts = np.unique(codes.astype(np.uint16), return_index=True, return_counts=True)
+            self.witnesses += first.tolist()
+            self.lone_rows += first[counts == 1].tolist()
+
+    def rescore(self, logits: Floats, betas: Floats, counts: Counts) -> Bools:
+        """Correct `logits` (m, n) in place, and mark the folds that needed it."""
+        cohort, marks = self.cohort, np.zeros(len(betas), bool)
+        for fold in np.flatnonzero(~counts[:, self.witnesses].all(axis=1)):
+            weights = counts[fold].astype(float)
+            seen = {j: np.bincount(codes, weights) for j, codes in self.codes.items()}
+            unseen = {j: totals[self.codes[j]] == 0 for j, totals in seen.items() if not totals.all()}
+            if not unseen:
+                continue
+            rows = np.flatnonzero(np.any(list(unseen.values()), axis=0))
+            bases = [p.basis(own[rows]) for p, own in zip(cohort.design.predictors, cohort.values, strict=True)]
+            for j, marked in unseen.items():
+                bases[j] = np.where(marked[rows], seen[j][1:, None] / seen[j].sum(), bases[j])
+            terms = cohort.design.combine(bases, len(rows))
+            logits[fold, rows], marks[fold] = (betas[fold] / cohort.scale) @ (terms - cohort.centre[:, None]), True
+        return marks

@@ -1,0 +1,133 @@
+"""Datasets, stored column by column so that a call loads only what it uses."""
+
+from datetime import UTC, datetime
+from typing import NotRequired
+
+import numpy as np
+import sqlalchemy as sa
+from typing_extensions import TypedDict
+
+from service.errors import Conflict, NotFound, listed, shown
+from service.store.database import Database, new_id
+from service.store.paging import Page, Paging, page_of
+from service.store.tables import dataset_columns, datasets
+from service.tables.options import ReadAs
+from service.tables.profile import ColumnProfile, profile
+from service.tables.table import Column, Labels, Numbers, Table
+
+CELLS = sa.select(dataset_columns.c.levels, dataset_columns.c.cells).where(
+    dataset_columns.c.dataset == sa.bindparam("dataset"), dataset_columns.c.position == sa.bindparam("position")
+)
+
+
+class DatasetEntry(TypedDict):
+    id: str
+    name: str | None
+    created_at: datetime
+    n_rows: int
+
+
+class Source(TypedDict):
+    """`read_as` is null for a dataset that was not uploaded."""
+
+    sha256: str
+    read_as: ReadAs | None
+    true_coefficients: NotRequired[dict[str, float]]
+
+
+class Dataset(DatasetEntry, Source):
+    columns: list[ColumnProfile]
+
+
+class StoredTable(Table):
+    """Loads each column when it is first asked for."""
+
+    def __init__(self, database: Database, dataset: Dataset) -> None:
+        super().__init__(())
+        self.dataset, self._database = dataset, database
+        self._positions = {column["name"]: position for position, column in enumerate(dataset["columns"])}
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._positions)
+
+    @property
+    def n_rows(self) -> int:
+        return self.dataset["n_rows"]
+
+    def __getitem__(self, name: str) -> Column:
+        if name in self._positions and name not in self.columns:
+            self.columns[name] = self._load(name, self._positions[name])
+        return super().__getitem__(name)
+
+    def _load(self, name: str, position: int) -> Column:
+        with self._database.reading() as connection:
+            row = connection.execute(CELLS, {"dataset": self.dataset["id"], "position": position}).first()
+        if row is None:
+            raise _not_found(self.dataset["id"])
+        kind = self.dataset["columns"][position]["type"]
+        if kind == "number":
+            return Numbers(name, np.frombuffer(row.cells, "<f8"))
+        return Labels(name, np.frombuffer(row.cells, "<i4"), row.levels, kind)
+
+
+def save_dataset(database: Database, table: Table, name: str | None, source: Source) -> Dataset:
+    entry = DatasetEntry(id=new_id("ds"), name=name, created_at=datetime.now(UTC), n_rows=table.n_rows)
+    profiles = [profile(column) for column in table.columns.values()]
+    description = {key: value for key, value in source.items() if key != "sha256"} | {"columns": profiles}
+    with database.writing() as connection:
+        connection.execute(datasets.insert(), {**entry, "sha256": source["sha256"], "description": description})
+        for position, column in enumerate(table.columns.values()):
+            if isinstance(column, Numbers):
+                cells, levels = column.values.astype("<f8", copy=False).tobytes(), None
+            else:
+                cells, levels = column.codes.astype("<i4", copy=False).tobytes(), column.levels
+            row = {"dataset": entry["id"], "position": position, "levels": levels, "cells": cells}
+            connection.execute(dataset_columns.insert(), row)
+    return {**entry, **source, "columns": profiles}
+
+
+def find_dataset(database: Database, reference: str) -> Dataset:
+    """By id, or by a name that only one file has."""
+    with database.reading() as connection:
+        rows = _matches(connection, reference)
+    if any((row.sha256, row.description) != (rows[0].sha256, rows[0].description) for row in rows):
+        raise _ambiguous(reference, [row.id for row in rows])
+    found = rows[0]._asdict()
+    dataset: Dataset = found.pop("description")
+    return {**found, **dataset}  # type: ignore[typeddict-item]
+
+
+def open_table(database: Database, reference: str) -> StoredTable:
+    return StoredTable(database, find_dataset(database, reference))
+
+
+def list_datasets(database: Database, paging: Paging) -> Page[DatasetEntry]:
+    return page_of(database, sa.select(datasets.c["id", "name", "created_at", "n_rows"]), paging)
+
+
+def delete_dataset(database: Database, reference: str) -> None:
+    with database.erasing() as connection:
+        ids = [row.id for row in _matches(connection, reference)]
+        if len(ids) > 1:
+            raise _ambiguous(reference, ids)
+        connection.execute(datasets.delete().where(datasets.c.id == ids[0]))
+
+
+def _matches(connection: sa.Connection, reference: str) -> list[sa.Row[*tuple[object, ...]]]:
+    for key in (datasets.c.id, datasets.c.name) if "\0" not in reference else ():
+        if rows := connection.execute(
+            datasets.select().where(key == reference).order_by(datasets.c.created_at.desc())
+        ).all():
+            return list(rows)
+    raise _not_found(reference)
+
+
+def _not_found(reference: str) -> NotFound:
+    return NotFound(
+        "dataset_not_found", f"There is no dataset {shown(reference)}. GET /datasets lists those that exist."
+    )
+
+
+def _ambiguous(reference: str, ids: list[str]) -> Conflict:
+    return Conflict("ambiguous_dataset", f"Several datasets are named {shown(reference)}. Use an id: {listed(ids)}.")

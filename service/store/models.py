@@ -1,0 +1,106 @@
+"""Model versions, and which version of each name is live."""
+
+import re
+import secrets
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+from typing_extensions import TypedDict
+
+from service.errors import Conflict, NotFound, shown
+from service.modeling.model import Model
+from service.store.database import Database, announce_change
+from service.store.datasets import Dataset
+from service.store.paging import Page, Paging, page_of
+from service.store.tables import model_names, models
+
+NAME = r"[A-Za-z0-9_-]{1,64}"
+REFERENCE = re.compile(rf"({NAME})(@[1-9][0-9]{{0,8}})?")
+
+IS_LIVE = sa.func.coalesce(model_names.c.live == models.c.version, False).label("live")
+NEXT_VERSION = sa.text(
+    "INSERT INTO model_names (name, last_version, live) VALUES (:name, 1, 1) ON CONFLICT (name) DO UPDATE SET "
+    "last_version = model_names.last_version + 1, live = coalesce(model_names.live, model_names.last_version + 1) "
+    "RETURNING last_version, live"
+)
+
+
+class ModelEntry(TypedDict):
+    id: str
+    name: str
+    version: int
+    live: bool
+    created_at: datetime
+    dataset: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class Version:
+    id: str
+    name: str
+    version: int
+    live: bool
+    created_at: datetime
+    dataset: str | None
+    dataset_sha256: str | None
+    model: Model
+
+
+def save_model(database: Database, model: Model, name: str | None, dataset: Dataset | None) -> Version:
+    """The name's next version. It is live only if the name has no live one."""
+    name, document, now = name or f"model-{secrets.token_hex(6)}", model.model_dump_json(), datetime.now(UTC)
+    source, sha256 = (dataset["id"], dataset["sha256"]) if dataset else (None, None)
+    with database.writing() as connection:
+        number, live = connection.execute(NEXT_VERSION, {"name": name}).one()
+        version = Version(f"{name}@{number}", name, number, number == live, now, source, sha256, model)
+        row = {key: getattr(version, key) for key in models.c.keys() if key != "document"}  # noqa: SIM118
+        connection.execute(models.insert(), {**row, "document": document})
+    return version
+
+
+def find_model(database: Database, reference: str) -> Version:
+    with database.reading() as connection:
+        return read_model(connection, reference)
+
+
+def read_model(connection: sa.Connection, reference: str) -> Version:
+    """`name@version`, or `name` for its live version."""
+    chosen = models.c.id == reference if "@" in reference else (models.c.name == reference) & IS_LIVE
+    query = sa.select(models, IS_LIVE).join(model_names).where(chosen)
+    row = connection.execute(query).first() if REFERENCE.fullmatch(reference) else None
+    if row is None:
+        raise NotFound("model_not_found", f"There is no model {shown(reference)}. GET /models lists those that exist.")
+    fields = row._asdict()
+    return Version(model=Model.model_validate_json(fields.pop("document")), **fields)
+
+
+def list_models(database: Database, name: str | None, paging: Paging) -> Page[ModelEntry]:
+    query = sa.select(models.c["id", "name", "version"], IS_LIVE, models.c["created_at", "dataset"]).join(model_names)
+    return page_of(database, query if name is None else query.where(models.c.name == name), paging)
+
+
+def lock_name(connection: sa.Connection, reference: str) -> None:
+    """Hold off other changes to this name's versions until the transaction ends."""
+    if match := REFERENCE.fullmatch(reference):
+        connection.execute(model_names.select().where(model_names.c.name == match[1]).with_for_update())
+
+
+def set_live(connection: sa.Connection, name: str, version: int | None) -> None:
+    connection.execute(model_names.update().where(model_names.c.name == name).values(live=version))
+    announce_change(connection)
+
+
+def delete_model(database: Database, reference: str) -> None:
+    """One version, with its evaluations."""
+    with database.erasing() as connection:
+        lock_name(connection, reference)
+        version = read_model(connection, reference)
+        connection.execute(models.delete().where(models.c.id == version.id))
+        announce_change(connection)
+        if not version.live:
+            return
+        if connection.scalar(sa.select(sa.exists().where(models.c.name == version.name))):
+            detail = f"{version.id} is live. Make another version live, or delete the other versions first."
+            raise Conflict("version_is_live", detail)
+        set_live(connection, version.name, None)

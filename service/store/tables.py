@@ -1,0 +1,96 @@
+"""The database's tables. `migrations/` creates them."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+
+class Timestamp(sa.TypeDecorator[datetime]):
+    """A moment in UTC, on either database."""
+
+    impl = sa.DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+def created_at() -> sa.Column[datetime]:
+    return sa.Column("created_at", Timestamp, nullable=False, index=True, default=lambda: datetime.now(UTC))
+
+
+def part_of(name: str, parent: str, **options: Any) -> sa.Column[str]:
+    """A reference to a row with which this one is deleted."""
+    return sa.Column(name, sa.String, sa.ForeignKey(parent, ondelete="CASCADE"), nullable=False, **options)
+
+
+metadata = sa.MetaData()
+
+# One row, counting the changes that make what a server holds in memory stale.
+revision = sa.Table("revision", metadata, sa.Column("value", sa.BigInteger, nullable=False))
+
+datasets = sa.Table(
+    "datasets",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    sa.Column("name", sa.String, index=True),
+    created_at(),
+    sa.Column("n_rows", sa.Integer, nullable=False),
+    sa.Column("sha256", sa.String, nullable=False),
+    sa.Column("description", sa.JSON, nullable=False),
+)
+
+# Cells are little-endian: float64 for numbers, else int32 indices into `levels`.
+dataset_columns = sa.Table(
+    "dataset_columns",
+    metadata,
+    part_of("dataset", "datasets.id", primary_key=True),
+    sa.Column("position", sa.Integer, primary_key=True),
+    sa.Column("levels", sa.JSON(none_as_null=True)),
+    sa.Column("cells", sa.LargeBinary, nullable=False),
+)
+
+# A name outlives its versions, so that no number is used twice.
+model_names = sa.Table(
+    "model_names",
+    metadata,
+    sa.Column("name", sa.String, primary_key=True),
+    sa.Column("last_version", sa.Integer, nullable=False),
+    sa.Column("live", sa.Integer),
+)
+
+models = sa.Table(
+    "models",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    sa.Column("name", sa.String, sa.ForeignKey("model_names.name"), nullable=False, index=True),
+    sa.Column("version", sa.Integer, nullable=False),
+    created_at(),
+    sa.Column("dataset", sa.String),
+    sa.Column("dataset_sha256", sa.String),
+    sa.Column("document", sa.Text, nullable=False),
+)
+
+evaluations = sa.Table(
+    "evaluations",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    part_of("model", "models.id", index=True),
+    sa.Column("dataset", sa.String, nullable=False),
+    sa.Column("method", sa.String, nullable=False),
+    created_at(),
+    sa.Column("findings", sa.JSON, nullable=False),
+)
+
+# Per-row results are patients' data, so they go with their dataset. `content` is JSON.
+evaluation_rows = sa.Table(
+    "evaluation_rows",
+    metadata,
+    part_of("evaluation", "evaluations.id", primary_key=True),
+    part_of("dataset", "datasets.id", index=True),
+    sa.Column("content", sa.LargeBinary, nullable=False),
+)
