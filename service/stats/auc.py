@@ -40,16 +40,24 @@ def delong_interval(eta: Floats, y: Floats, patients: Ints | None) -> tuple[floa
     return max(area - Z95 * spread**0.5, 0.0), min(area + Z95 * spread**0.5, 1.0)
 
 
-def resampled_interval(area: float, eta: Floats, y: Floats, patients: Ints | None) -> tuple[float, float]:
-    """For an AUC estimated by refitting on these same rows. `eta` serves only to measure clustering."""
+def resampled_interval(
+    area: float, eta: Floats, y: Floats, patients: Ints | None, optimism: float = 0.0
+) -> tuple[float, float]:
+    """For an AUC estimated by refitting on these same rows. `eta` serves only to measure clustering.
+
+    `optimism` is what the bootstrap took off to give `area`. Where that was most of the apparent gain over one half,
+    it took off too little, so the interval lies lower.
+    """
     design_effect = 1.0
-    if patients is not None:
-        independent = _delong_variance(eta, y, None)
-        rows_per_patient = len(y) / len(np.unique(patients))
-        design_effect = (
-            max(_delong_variance(eta, y, patients) / independent, 1) if independent > 0 else rows_per_patient
-        )
-    return _score_interval(area, y, design_effect, refitted=True)
+    if patients is not None and np.isfinite(area):
+        # An overfitted model's ranks understate the clustering, so the outcome's own is the least allowed.
+        residual = y - y.mean()
+        design_effect = max((np.bincount(patients, residual) ** 2).sum() / (residual @ residual), 1)
+        if (independent := _delong_variance(eta, y, None)) > 0:
+            design_effect = max(design_effect, _delong_variance(eta, y, patients) / independent)
+    left_over = 0.45 * optimism**2 / (optimism + max(area - 0.5, 0)) if optimism > 0 else 0.0
+    low, high = _score_interval(area - left_over, y, design_effect, refitted=True)
+    return low, max(high, min(area, 1.0))
 
 
 def _below(ordered: Floats, scores: Floats) -> Floats:
@@ -86,7 +94,7 @@ def _score_interval(area: float, y: Floats, design_effect: float, refitted: bool
     def spread(true: Floats) -> Floats:
         shape = (1 - true) / (2 - true) + true / (1 + true)
         plain: Floats = design_effect * true * (1 - true) * (1 + (len(y) / 2 - 1) * shape) / pairs
-        return plain * (1 + refitted * 1.2 * plain / (plain + ((true - 0.5) / 3) ** 2))
+        return plain * (1 + refitted * 1.2 * plain / (plain + ((true - 0.5) / 4) ** 2))
 
     steps = np.linspace(0, 1, 2001) ** 2
     candidates = np.r_[area - area * steps, area + (1 - area) * steps]

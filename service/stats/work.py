@@ -9,13 +9,21 @@ def pass_seconds(n_rows: int, n_columns: int) -> float:
 
 
 def chord_seconds(n_rows: int, n_columns: int) -> float:
-    """One fit in a batch near a known one."""
-    return 2e-5 + 5 * (n_rows * (4e-9 + 1e-10 * n_columns) + 1e-9 * n_columns**2)
+    """One fit in a batch near a known one, less a row, a patient or a term."""
+    iterations = 2 + 40 * n_columns / n_rows
+    return 1e-5 + iterations * (n_rows * (2.5e-9 + 8e-11 * n_columns) + 1e-9 * n_columns**2)
+
+
+def resample_seconds(n_rows: int, n_columns: int) -> float:
+    """One fit in a batch to bootstrap resamples, each with its own H. A fold of k-fold takes about half as long."""
+    return pass_seconds(n_rows, n_columns) + chord_seconds(n_rows, n_columns)
 
 
 def development_seconds(procedure: Procedure, n_rows: int, n_columns: int, firth: bool) -> float:
     """One run of the whole procedure."""
-    passes = 70 if procedure.choice == "ridge" and procedure.penalty is None else 20 if firth else 6
+    passes = (4 + 40 * n_columns / n_rows) * (2.5 if firth else 1)
+    if procedure.choice == "ridge" and procedure.penalty is None:
+        passes = 60
     steps = len(procedure.blocks)
-    selection = steps * (4 * pass_seconds(n_rows, n_columns) + steps * chord_seconds(n_rows, n_columns))
+    selection = steps * (2 * pass_seconds(n_rows, n_columns) + steps / 2 * chord_seconds(n_rows, n_columns))
     return passes * pass_seconds(n_rows, n_columns) + selection

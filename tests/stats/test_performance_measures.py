@@ -83,6 +83,11 @@ def test_resampled_interval_is_wider_than_a_point_and_within_bounds(scored, area
     assert high - low > 0.01
 
 
+def test_large_optimism_lowers_the_interval_which_still_holds_the_estimate(scored):
+    low, high = resampled_interval(0.65, *scored, None, optimism=0.3)
+    assert low < 0.5 < resampled_interval(0.65, *scored, None)[0] < 0.65 <= high
+
+
 def test_within_fold_auc_averages_the_folds_that_hold_both_classes():
     rng = np.random.default_rng(0)
     eta, y, folds = rng.integers(-3, 3, (3, 60)) * 200.0, 1.0 * (rng.random(60) < 0.15), rng.integers(10, size=(3, 60))

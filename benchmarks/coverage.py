@@ -1,0 +1,101 @@
+"""How often the interval round a resampled AUC holds the fitted model's AUC on new patients, and how wide it is.
+
+python benchmarks/coverage.py [data sets per setting]
+"""
+
+import sys
+from itertools import product
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from service.stats.arrays import Floats
+from service.stats.auc import auc, resampled_interval, within_fold_auc
+from service.stats.chord import Counts, Neighbourhood
+from service.stats.likelihood import Sample, expit
+from service.stats.procedure import Development, Procedure
+from service.stats.splits import bootstrap_counts, stratified_folds
+
+SIGNALS = {"none": 0.0, "weak": 0.6, "strong": 1.8}
+"""The standard deviation of the true log-odds."""
+
+DESIGNS = [
+    # Rows, predictors, event rate, rows per patient.
+    (40, 3, 0.5, 1),
+    (100, 10, 0.5, 1),
+    (100, 3, 0.1, 1),
+    (300, 5, 0.5, 1),
+    (1000, 5, 0.03, 1),
+    (1000, 30, 0.1, 1),
+    (200, 15, 0.5, 5),
+    (1000, 5, 0.15, 5),
+]
+REPLICATES = 50
+
+
+def draw(n: int, slopes: Floats, intercept: float, visits: int, rng: np.random.Generator) -> Sample:
+    """A patient's rows share 80% of each predictor's variance and, four times in five, the outcome's random draw."""
+    patients = np.arange(n) // visits
+    x = 0.8**0.5 * rng.normal(size=(len(slopes), n))[:, patients] + 0.2**0.5 * rng.normal(size=(len(slopes), n))
+    chance = np.where(rng.random(n) < 0.8, rng.random(n)[patients], rng.random(n))
+    y = (chance < expit(intercept + slopes @ x)).astype(float)
+    return Sample(np.vstack([np.ones(n), x]).T, y, None, patients if visits > 1 else None)
+
+
+def refitted_logits(sample: Sample, full: Development, counts: Counts) -> Floats:
+    betas, settled = np.zeros((len(counts), full.width)), np.zeros(len(counts), bool)
+    if full.estimate.estimator == "ml":
+        betas, settled = Neighbourhood(sample, full.estimate.fit).resampled(counts)
+    for fold in np.flatnonzero(~settled):
+        again = Procedure().repeat(sample, np.arange(len(sample.y)).repeat(counts[fold]), full)
+        betas[fold] = again.widen(again.estimate.beta)
+    return sample.logits(betas)
+
+
+def intervals(sample: Sample, full: Development, rng: np.random.Generator) -> list[tuple[float, float]]:
+    """By repeated stratified 10-fold, and by the optimism-corrected bootstrap."""
+    y, rows = sample.y, np.arange(len(sample.y))
+    patients = rows if sample.patients is None else sample.patients
+    folds = stratified_folds(y, patients, 10, min(max(5000 // len(y), 1), 20), rng)
+    training = (folds[:, None] != np.arange(10)[:, None]).reshape(-1, len(y)).astype(np.uint8)
+    held_out = refitted_logits(sample, full, training)[folds + 10 * np.arange(len(folds))[:, None], rows]
+    counts = bootstrap_counts(y, patients, REPLICATES, rng)
+    gaps = [
+        auc(eta.repeat(count), y.repeat(count)) - auc(eta, y)
+        for eta, count in zip(refitted_logits(sample, full, counts), counts, strict=True)
+    ]
+    apparent, optimism = sample.logits(full.estimate.beta), float(np.mean(gaps))
+    return [
+        resampled_interval(within_fold_auc(held_out, y, folds), held_out[0], y, sample.patients),
+        resampled_interval(auc(apparent, y) - optimism, apparent, y, sample.patients, optimism),
+    ]
+
+
+def study(design: tuple[int, int, float, int], signal: float, data_sets: int) -> Floats:
+    """(data sets, 2, 2): for each method, whether the interval held the truth, and its width."""
+    n, p, rate, visits = design
+    rng, slopes = np.random.default_rng([n, p, visits, round(10 * signal)]), np.full(p, signal / p**0.5)
+    intercept = np.log(rate / (1 - rate)) * np.sqrt(1 + 0.35 * signal**2)
+    new = draw(50_000, slopes, intercept, 1, rng)
+    results: list[list[tuple[bool, float]]] = []
+    while len(results) < data_sets:
+        sample = draw(n, slopes, intercept, visits, rng)
+        if sample.y.sum() < 5:
+            continue
+        full = Procedure().develop(sample)
+        truth = auc(new.logits(full.estimate.beta), new.y)
+        results.append([(low <= truth <= high, high - low) for low, high in intervals(sample, full, rng)])
+    return np.array(results)
+
+
+def main(data_sets: int = 500) -> None:
+    print("| Rows | Predictors | Events | Rows per patient | Signal | 10-fold | Width | Bootstrap | Width |")
+    print("|---" * 9 + "|")
+    for design, (name, signal) in product(DESIGNS, SIGNALS.items()):
+        cells = " | ".join(f"{held:.1%} | {width:.2f}" for held, width in study(design, signal, data_sets).mean(axis=0))
+        print("| {} | {} | {:.0%} | {} |".format(*design), f"{name} | {cells} |", flush=True)
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        main(*map(int, sys.argv[1:]))

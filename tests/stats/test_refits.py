@@ -1,0 +1,129 @@
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from service.stats.chord import Neighbourhood
+from service.stats.estimators import estimate
+from service.stats.likelihood import expit
+from service.stats.loo import held_out_logits
+from service.stats.procedure import Procedure
+from service.stats.selection import Block, drop_tests
+from service.stats.splits import bootstrap_counts, stratified_folds
+
+
+def assert_shortcuts_match_refits(sample, choice="ml", penalty=0.0):
+    """Checks the rows that each shortcut is likeliest to get wrong, and gives the share that it vouched for."""
+    near, rows = Neighbourhood(sample, estimate(sample, choice, penalty).fit, penalty), np.arange(len(sample.y))
+    by_series, trusted = held_out_logits(near)
+    strain = near.q * np.abs(sample.y - expit(near.fit.point.eta))
+    hardest = np.r_[np.argsort(strain)[-8:], np.argsort(strain * trusted)[-8:], near.q.argmax()]
+    for row, beta, settled in zip(hardest, *near.leaving_out(hardest), strict=True):
+        for eta in [by_series[row]] * int(trusted[row]) + [sample.x[row] @ beta] * int(settled):
+            refit = estimate(sample.take(np.delete(rows, row)), choice, penalty)
+            assert expit(eta) == pytest.approx(expit(sample.x[row] @ refit.beta), abs=1e-6)
+    counts = bootstrap_counts(sample.y, rows, 4, np.random.default_rng(0))
+    betas, settled = near.resampled(counts)
+    for count, beta in zip(counts[settled], betas[settled], strict=True):
+        refit = estimate(sample.take(rows.repeat(count)), choice, penalty)
+        assert_allclose(expit(sample.logits(beta)), expit(sample.logits(refit.beta)), atol=1e-6)
+    return min(trusted.mean(), settled.mean())
+
+
+@settings(max_examples=15, deadline=None, derandomize=True)
+@given(seed=st.integers(0, 10**6))
+def test_shortcuts_vouch_only_for_what_a_refit_gives(samples, kind, seed):
+    sample = samples.hard(kind, seed)
+    if estimate(sample).estimator == "ml":
+        assert_shortcuts_match_refits(sample)
+    assert_shortcuts_match_refits(sample, "ridge", 1.0)
+
+
+@pytest.mark.parametrize("wild", [0, 9999])
+def test_shortcuts_cover_nearly_all_of_a_large_sample(samples, wild):
+    drawn = samples.draw(5000, [1, -0.5, 0.2])
+    x = drawn.x[:, 1:].copy()
+    x[drawn.y.argmax(), 0] = wild
+    assert assert_shortcuts_match_refits(samples.of(x, drawn.y)) > 0.95
+
+
+def test_an_outlier_against_the_trend_leaves_the_series_usable(samples):
+    drawn = samples.draw(5000, [0.3, 1])
+    x = drawn.x[:, 1:].copy()
+    x[drawn.y.argmin(), 0] = 999_999
+    sample = samples.of(x, drawn.y)
+    assert_shortcuts_match_refits(sample)
+    assert held_out_logits(Neighbourhood(sample, estimate(sample).fit))[1].mean() > 0.95
+
+
+def test_leave_one_out_matches_r(samples):
+    # R: sapply(1:3, \(i) predict(glm(RES ~ BDI + GLU, binomial, d[-i, ]), d[i, ], type = "response"))
+    sample = samples.read("bdi_glu")
+    betas, settled = Neighbourhood(sample, estimate(sample).fit).leaving_out(np.arange(3))
+    assert settled.all()
+    assert_allclose(expit(np.vecdot(betas, sample.x[:3])), [0.8667345375, 0.9864565581, 0.5361461939], atol=1e-6)
+
+
+def blocks(*groups):
+    return [Block(frozenset(name), np.array(columns)) for name, columns in groups]
+
+
+def fitted(sample, columns):
+    return sm.Logit(sample.y, sample.x[:, columns]).fit(disp=0)
+
+
+def test_drop_tests_match_statsmodels(samples):
+    groups = [np.array([1]), np.array([2, 3])]
+    sample = samples.draw(300, [3, 0.3, 0])
+    expected = [2 * (fitted(sample, [0, 1, 2, 3]).llf - fitted(sample, rest).llf) for rest in ([0, 2, 3], [0, 1])]
+    assert_allclose(drop_tests(sample, estimate(sample), groups), expected, 1e-8)
+    sample = samples.draw(300, [1, 0.3, 0], visits=3)
+    options = {"groups": sample.patients, "use_correction": False}
+    robust = sm.Logit(sample.y, sample.x).fit(disp=0, cov_type="cluster", cov_kwds=options)
+    expected = [0.99 * robust.wald_test(np.eye(4)[group], scalar=True).statistic for group in groups]
+    assert_allclose(drop_tests(sample, estimate(sample), groups), expected, 1e-6)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_backward_selection_follows_the_lowest_aic(samples, seed):
+    sample = samples.draw(150, [1, 0.3, 0.2, 0, 0, 0], seed=seed)
+    groups = blocks(("a", [1]), ("b", [2]), ("c", [3, 4]), ("d", [5]), ("e", [6]))
+    columns, path = np.arange(7), []
+    while True:
+        aic, best = min((fitted(sample, np.setdiff1d(columns, g.columns)).aic, i) for i, g in enumerate(groups))
+        if aic >= fitted(sample, columns).aic:
+            break
+        columns, path = np.setdiff1d(columns, groups[best].columns), [*path, (best, pytest.approx(aic))]
+    developed = Procedure(blocks=groups).develop(sample)
+    assert [(step.block, step.aic) for step in developed.path] == path
+    assert_allclose(developed.widen(developed.estimate.beta)[columns], fitted(sample, columns).params, atol=1e-7)
+
+
+def test_selection_keeps_the_predictors_of_a_kept_interaction(samples):
+    groups = blocks(("a", [1]), ("b", [2]), ("ab", [3]))
+    assert Procedure(blocks=groups).develop(samples.draw(500, [0, 0, 2])).columns.tolist() == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("visits", [1, 2])
+@pytest.mark.parametrize("groups", [[], blocks(("a", [1]), ("b", [2]))])
+def test_a_fold_without_a_level_drops_its_column(samples, groups, visits):
+    drawn = samples.draw(80, [2], visits=visits)
+    sample = samples.of(np.c_[drawn.x[:, 1], np.arange(80) == 0], drawn.y, drawn.patients)
+    procedure, rows = Procedure(blocks=groups), np.arange(2, 80)
+    again = procedure.repeat(sample, rows, procedure.develop(sample))
+    assert_allclose(again.widen(again.estimate.beta), [*fitted(sample.take(rows), [0, 1]).params, 0], atol=1e-7)
+
+
+def test_splits_are_stratified_and_keep_patients_whole():
+    patients, rng = np.arange(300) // 3, np.random.default_rng(0)
+    y = (patients < 20).astype(float)
+    folds = stratified_folds(y, patients, 10, 2, rng)
+    assert (folds[0] != folds[1]).any()
+    assert [(*np.bincount(fold), *np.bincount(fold, y)) for fold in folds] == [(30,) * 10 + (6,) * 10] * 2
+    counts = bootstrap_counts((patients == 0).astype(float), patients, 50, rng)
+    assert (counts.sum(axis=1) == 300).all()
+    assert counts[:, 0].all()
+    for by_row in (folds, counts):
+        assert (by_row == by_row[:, ::3].repeat(3, axis=1)).all()
