@@ -140,8 +140,8 @@ def evaluate(model: Model, table: Table, plan: Plan, work: Work) -> tuple[Findin
         "intervals": judged.intervals(trial.metrics, threshold, refitted=plan.method != "external"),
         "folds": {"n": trial.tally["n"], "firth": trial.tally["firth"], "unseen_level": trial.tally["unseen_level"]},
         "warnings": [*trial.warnings, *threshold_notices(expit(logits), y, threshold)],
-        **judged.sections(plan.include),
     }
+    findings.update(cast(Findings, judged.sections(plan.include)))
     if trial.apparent and trial.optimism:
         findings["apparent"], findings["optimism"] = defined(trial.apparent), defined(trial.optimism)
     if columns:

@@ -67,7 +67,7 @@ def odds_ratio(log_odds: float) -> float | None:
 
 
 def chi2_p_value(chi2: float, df: float) -> float | None:
-    return finite(scipy.special.chdtrc(df, max(chi2, 0))) if df else None
+    return finite(float(scipy.special.chdtrc(df, max(chi2, 0)))) if df else None
 
 
 def fit_statistics(cohort: Cohort, found: Estimate, iterations: int) -> FitStatistics:

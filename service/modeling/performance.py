@@ -115,8 +115,8 @@ def groups_of(column: Column, rows: Ints) -> dict[str | None, Ints]:
         detail = f"{shown(column.name)} has {len(labels.levels)} values, too many for `subgroups`."
         raise Unusable("too_many_groups", detail)
     levels = labels.levels if isinstance(column, Numbers) else sorted_levels(labels.levels)
-    codes, index = labels.codes[rows], {**{level: labels.levels.index(level) for level in levels}, None: -1}
-    return {level: found for level, code in index.items() if len(found := np.flatnonzero(codes == code))}
+    codes, index = labels.codes[rows], [*((level, labels.levels.index(level)) for level in levels), (None, -1)]
+    return {level: found for level, code in index if len(found := np.flatnonzero(codes == code))}
 
 
 def mean_of(measured: list[dict[str, float]]) -> dict[str, float]:

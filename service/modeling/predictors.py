@@ -121,7 +121,7 @@ class Categorical(_Predictor):
         return 0, 0, len(self.levels) - 1, len(self.levels) - 1
 
     def basis(self, values: Floats) -> Floats:
-        return (np.arange(1, len(self.levels))[:, None] == values).astype(float)
+        return np.asarray(np.arange(1, len(self.levels))[:, None] == values, float)
 
     @cached_property
     def _indices(self) -> dict[str, float]:

@@ -43,7 +43,7 @@ class Resampler:
     def __init__(self, sample: Sample, procedure: Procedure, work: Work, cohort: Cohort | None = None) -> None:
         self.sample, self.procedure, self.work = sample, procedure, work
         self.patients = np.arange(len(sample.y)) if sample.patients is None else sample.patients
-        self.largest_k = min(np.count_nonzero(np.bincount(self.patients, y)) for y in (sample.y, 1 - sample.y))
+        self.largest_k = min(int(np.count_nonzero(np.bincount(self.patients, y))) for y in (sample.y, 1 - sample.y))
         if self.largest_k < 2:
             raise Unusable("too_few_patients", "Resampling needs at least two patients with each value of the outcome.")
         self.levels = UnseenLevels(cohort) if cohort else None
@@ -51,7 +51,7 @@ class Resampler:
         found = self.full.estimate
         is_smooth = procedure.is_one_fit and found.estimator != "firth"
         self.near = Neighbourhood(sample, found.fit, found.penalty) if is_smooth else None
-        self._slow = development_seconds(procedure, *sample.x.shape, firth=found.estimator == "firth")
+        self._slow = development_seconds(procedure, len(sample.y), self.full.width, firth=found.estimator == "firth")
         self._each = chord_seconds(*sample.x.shape) if is_smooth else self._slow
 
     @cached_property

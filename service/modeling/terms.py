@@ -41,7 +41,7 @@ def term_tests(model: Model, table: Table, work: Work) -> TermTests:
         name: np.concatenate([other.columns for other in blocks.values() if block.predictors <= other.predictors])
         for name, block in blocks.items()
     }
-    seconds = development_seconds(Procedure(), *cohort.sample.x.shape, firth=firth)
+    seconds = development_seconds(Procedure(), len(cohort.y), cohort.design.width, firth)
     work.reserve(seconds * len(groups) / (1 if firth else 4), "Read the coefficients' own tests instead.")
     with explaining_failure(cohort, "without one of the predictors"):
         found = estimate(cohort.sample, "firth" if firth else "ml")

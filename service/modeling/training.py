@@ -30,7 +30,7 @@ def train(table: Table, recipe: Recipe, work: Work) -> Model:
     check_start(recipe, candidates.design.terms)
     by_hand = recipe.solver != "iwls" or recipe.start is not None
     procedure = procedure_of(recipe.model_copy(update={"estimator": "ml"}) if by_hand else recipe, candidates)
-    seconds = development_seconds(procedure, *candidates.sample.x.shape, firth=recipe.estimator == "firth")
+    seconds = development_seconds(procedure, len(candidates.y), candidates.design.width, recipe.estimator == "firth")
     work.reserve(seconds, "Use fewer predictors, no `select`, or a given `penalty`.")
     with explaining_failure(candidates, "in these rows"):
         development = procedure.develop(candidates.sample)

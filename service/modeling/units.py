@@ -7,12 +7,15 @@ from typing import Any
 from service.errors import Unusable, shown
 
 # Short, and with small exponents: `10*999999999` would be worked out digit by digit.
-PLAUSIBLE = re.compile(r"(?!.*(?:[a-zA-Z\]*^][+-]?[0-9]{3}))[!-~]{1,64}")
-ANNOTATION = re.compile(r"\{[^{}]*\}")
+PLAUSIBLE = re.compile(r"(?!.*[a-zA-Z\]*^][+-]?[0-9]{3})[!-~]{1,64}")
+LEADING_ANNOTATION = re.compile(r"^\{[^{}]*\}")
+# UCUM's arithmetic misleads where only one side has these: an equivalent is a mole only for a singly charged ion,
+# an arbitrary unit is its assay's own, and HbA1c in mmol/mol is not ten times HbA1c in %.
+OWN_SCALE = re.compile(r"eq|\[iu\]|\[\w+'u\]|mmol/mol")
 
 
 def check_unit(unit: str) -> None:
-    _quantity(unit)
+    _parsed(unit)
 
 
 def convert(value: float, unit: str, target: str, molar_mass: float | None = None) -> float:
@@ -26,39 +29,42 @@ def convert(value: float, unit: str, target: str, molar_mass: float | None = Non
 
 @lru_cache(maxsize=1024)
 def _conversion(unit: str, target: str, molar_mass: float | None) -> tuple[float, float]:
-    source, goal = _quantity(unit), _quantity(target)
-    bridges = [] if molar_mass is None else [_quantity("g/mol") * molar_mass, _quantity("mol/g") / molar_mass]
+    inconvertible = Unusable("inconvertible_unit", f"The unit {shown(unit)} cannot be converted to {shown(target)}.")
+    trees, (_, transformer) = (_parsed(unit), _parsed(target)), _ucum()
+    if OWN_SCALE.findall(unit.lower()) != OWN_SCALE.findall(target.lower()):
+        raise inconvertible
+    quantity = transformer.ureg.Quantity
+    bridges = [] if molar_mass is None else [quantity(molar_mass, "g/mol"), quantity(1 / molar_mass, "mol/g")]
     try:
+        source, goal = (quantity(transformer.transform(tree)) for tree in trees)
         if source.dimensionality != goal.dimensionality:
             source = next(source * b for b in bridges if (source * b).dimensionality == goal.dimensionality)
         zero, one, two = (
-            _registry().Quantity(size * source.magnitude, source.units).m_as(goal.units) / goal.magnitude
+            float(quantity(size * source.magnitude, source.units).m_as(goal.units) / goal.magnitude)
             for size in (0.0, 1.0, 2.0)
         )
-    except (StopIteration, TypeError, ValueError, ArithmeticError) as error:
-        raise _inconvertible(unit, target) from error
+    except Exception as error:  # Lark and Pint have no common error.
+        raise inconvertible from error
     if not abs(two - 2 * one + zero) < 1e-9 * abs(one - zero):  # A logarithmic unit.
-        raise _inconvertible(unit, target)
-    return float(one - zero), float(zero)
-
-
-def _inconvertible(unit: str, target: str) -> Unusable:
-    return Unusable("inconvertible_unit", f"The unit {shown(unit)} cannot be converted to {shown(target)}.")
+        raise inconvertible
+    return one - zero, zero
 
 
 @lru_cache(maxsize=1024)
-def _quantity(unit: str) -> Any:
+def _parsed(unit: str) -> Any:
+    from ucumvert import InvalidUcumError, parse_ucum
+
     unknown = Unusable("unknown_unit", f"{shown(unit)} is not a UCUM unit, such as 'mmol/L', 'mm[Hg]' or 'a'.")
     if not PLAUSIBLE.fullmatch(unit):
         raise unknown
     try:
-        return _registry().Quantity(_registry().from_ucum("1" if ANNOTATION.fullmatch(unit) else unit))
-    except Exception as error:  # The parser and Pint have no common error.
+        return parse_ucum(LEADING_ANNOTATION.sub("1", unit), _ucum()[0])
+    except InvalidUcumError as error:
         raise unknown from error
 
 
 @cache
-def _registry() -> Any:
-    from ucumvert import PintUcumRegistry
+def _ucum() -> tuple[Any, Any]:
+    from ucumvert import UcumToPintTransformer, get_ucum_parser
 
-    return PintUcumRegistry()
+    return get_ucum_parser(), UcumToPintTransformer()

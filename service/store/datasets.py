@@ -1,7 +1,7 @@
 """Datasets, stored column by column so that a call loads only what it uses."""
 
 from datetime import UTC, datetime
-from typing import NotRequired
+from typing import Any, NotRequired, cast
 
 import numpy as np
 import sqlalchemy as sa
@@ -94,8 +94,8 @@ def find_dataset(database: Database, reference: str) -> Dataset:
     if any((row.sha256, row.description) != (rows[0].sha256, rows[0].description) for row in rows):
         raise _ambiguous(reference, [row.id for row in rows])
     found = rows[0]._asdict()
-    dataset: Dataset = found.pop("description")
-    return {**found, **dataset}  # type: ignore[typeddict-item]
+    description = found.pop("description")
+    return cast(Dataset, found | description)
 
 
 def open_table(database: Database, reference: str) -> StoredTable:
@@ -103,7 +103,7 @@ def open_table(database: Database, reference: str) -> StoredTable:
 
 
 def list_datasets(database: Database, paging: Paging) -> Page[DatasetEntry]:
-    return page_of(database, sa.select(datasets.c["id", "name", "created_at", "n_rows"]), paging)
+    return page_of(database, sa.select(*datasets.c["id", "name", "created_at", "n_rows"]), paging)
 
 
 def delete_dataset(database: Database, reference: str) -> None:
@@ -114,7 +114,7 @@ def delete_dataset(database: Database, reference: str) -> None:
         connection.execute(datasets.delete().where(datasets.c.id == ids[0]))
 
 
-def _matches(connection: sa.Connection, reference: str) -> list[sa.Row[*tuple[object, ...]]]:
+def _matches(connection: sa.Connection, reference: str) -> list[sa.Row[*tuple[Any, ...]]]:
     for key in (datasets.c.id, datasets.c.name) if "\0" not in reference else ():
         if rows := connection.execute(
             datasets.select().where(key == reference).order_by(datasets.c.created_at.desc())

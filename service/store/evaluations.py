@@ -54,7 +54,7 @@ def find_evaluation(database: Database, evaluation_id: str) -> Evaluation:
 
 
 def list_evaluations(database: Database, model: str | None, paging: Paging) -> Page[EvaluationEntry]:
-    query = sa.select(evaluations.c["id", "model", "dataset", "method", "created_at"])
+    query = sa.select(*evaluations.c["id", "model", "dataset", "method", "created_at"])
     return page_of(database, query if model is None else query.where(evaluations.c.model == model), paging)
 
 
@@ -65,7 +65,7 @@ def delete_evaluation(database: Database, evaluation_id: str) -> None:
 
 
 def _assembled(identity: _Identity, findings: Findings, content: bytes | None) -> Evaluation:
-    evaluation: Evaluation = {**identity, **findings}
+    evaluation = cast(Evaluation, {**identity, **findings})
     if content is not None:
         evaluation["rows"] = cast(Any, orjson.Fragment(content))  # Already JSON, and perhaps millions long.
     elif findings["method"] == "bootstrap":

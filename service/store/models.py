@@ -76,7 +76,7 @@ def read_model(connection: sa.Connection, reference: str) -> Version:
 
 
 def list_models(database: Database, name: str | None, paging: Paging) -> Page[ModelEntry]:
-    query = sa.select(models.c["id", "name", "version"], IS_LIVE, models.c["created_at", "dataset"]).join(model_names)
+    query = sa.select(*models.c["id", "name", "version"], IS_LIVE, *models.c["created_at", "dataset"]).join(model_names)
     return page_of(database, query if name is None else query.where(models.c.name == name), paging)
 
 
