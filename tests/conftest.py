@@ -1,7 +1,9 @@
 import os
+import shutil
 
 import pytest
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 pytest.register_assert_rewrite("harness")
 from harness import postgres as postgresql  # noqa: E402
@@ -67,3 +69,17 @@ def start_service(tmp_path):
 def therapy(service):
     """The example's model. Tests must not change it."""
     return service.train(THERAPY, "RES", name=unique("therapy"))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Headless Chromium that resolves no name. It lasts one module, as Playwright holds the thread's event loop."""
+    if not (shutil.which("chromium") or os.environ.get("CI")):
+        pytest.skip("Chromium is not installed")
+    offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=[*offline, "--no-proxy-server"]
+        )
+        yield chromium
+        chromium.close()
