@@ -11,6 +11,16 @@ def upgrade() -> None:
     counter = op.create_table("revision", sa.Column("value", sa.BigInteger, nullable=False))
     op.execute(counter.insert().values(value=0))
     op.create_table(
+        "audit",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+        _created_at(),
+        sa.Column("key", sa.String, nullable=False),
+        sa.Column("action", sa.String, nullable=False),
+        sa.Column("kind", sa.String, nullable=False),
+        sa.Column("resource", sa.String, index=True),
+        sa.Column("request_id", sa.String),
+    )
+    op.create_table(
         "datasets",
         sa.Column("id", sa.String, primary_key=True),
         sa.Column("name", sa.String, index=True),

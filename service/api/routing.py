@@ -19,20 +19,28 @@ from service.api.keys import presented_key, unknown_key
 from service.api.problems import invalid_request, problem
 from service.errors import ServiceError, Unusable
 from service.logs import log_failure
+from service.store.callers import Caller, caller
 
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
 Right = Literal["nothing", "predict", "read", "train", "admin"]
 
 RETRY_SECONDS = "2"
+# Path parameters that the audit trail may hold. A subject is not among them.
+RESOURCES = frozenset({"dataset", "model", "name", "evaluation", "prediction", "job", "key"})
 
 
 @dataclass(frozen=True)
 class Needs:
-    """`basic` lets a browser in. `upload` lifts the limit on the body. `render` gives a protocol's own error form."""
+    """`basic` lets a browser in. `upload` lifts the limit on the body. `render` gives a protocol's own error form.
+
+    `job` lets `call.run` honour `Prefer: respond-async`. Every `Database.writing` is audited by itself. A route or
+    operation that answers with patient-level data first calls `store.audit.disclose`.
+    """
 
     scope: Right
     basic: bool = False
     upload: bool = False
+    job: bool = False
     render: Callable[[ServiceError], Response] = problem
 
     def __call__(self, endpoint: Endpoint) -> Endpoint:
@@ -96,11 +104,14 @@ class GuardedRoute(APIRoute):
         return response
 
     def _admit(self, call: Call) -> None:
+        resource = next((value for name, value in call.path_params.items() if name in RESOURCES), None)
         if self.needs.scope == "nothing":
+            caller.set(Caller("anonymous", [], self.name, None, resource))
             return
         key = presented_key(call.headers.get("authorization", ""), self.needs.basic)
         if not hmac.compare_digest(key.encode("latin-1"), call.services.admin_key):
             raise unknown_key()
+        caller.set(Caller("admin", ["admin"], self.name, None, resource))
 
 
 def guarded_router(tag: str) -> APIRouter:

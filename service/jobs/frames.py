@@ -13,6 +13,7 @@ class Kind(IntEnum):
     PROGRESS = 4
     RESULT = 5
     ERROR = 6
+    CALLER = 7
 
 
 def frame(kind: Kind, content: bytes) -> tuple[bytes, bytes]:

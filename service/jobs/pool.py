@@ -15,6 +15,7 @@ from service.jobs.frames import HEAD, Kind, frame
 from service.operations.context import Context
 from service.schema import Schema, to_json
 from service.settings import Settings
+from service.store.callers import caller
 
 Request = TypeVar("Request", bound=Schema)
 Operation = Callable[[Context, Request], object]
@@ -57,7 +58,9 @@ class Pool:
         assert process.stdin
         assert process.stdout
         try:
-            process.stdin.writelines([*frame(Kind.OPERATION, name.encode()), *frame(Kind.REQUEST, to_json(request))])
+            process.stdin.writelines(frame(Kind.OPERATION, name.encode()))
+            process.stdin.writelines(frame(Kind.CALLER, to_json(caller.get())))
+            process.stdin.writelines(frame(Kind.REQUEST, to_json(request)))
             while True:
                 kind, size = HEAD.unpack(await process.stdout.readexactly(HEAD.size))
                 content = await process.stdout.readexactly(size)

@@ -17,6 +17,7 @@ from service.modeling.work import Work
 from service.operations.context import Context
 from service.schema import to_json
 from service.settings import Settings
+from service.store.callers import Caller, caller
 from service.store.database import Database
 
 
@@ -34,6 +35,7 @@ def main() -> None:
         _send(answers, Kind.PROGRESS, to_json(share))
 
     while name := _receive().decode():
+        caller.set(Caller(**orjson.loads(_receive())))
         _send(answers, *_run(name, _receive(), Context(settings, database, Work(settings, report))))
 
 

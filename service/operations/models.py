@@ -15,6 +15,7 @@ from service.modeling.terms import TermTests, term_tests
 from service.modeling.training import train
 from service.operations.context import Context, DatasetReference, OnModel
 from service.schema import Schema
+from service.store.callers import concerns
 from service.store.database import Database
 from service.store.datasets import open_table
 from service.store.models import NAME, Version, find_model, lock_name, read_model, save_model, set_live
@@ -100,6 +101,7 @@ def make_live(database: Database, name: str, promotion: Promotion) -> ModelRead:
                 f"From {old.id} to {new.id}, callers would meet another {', '.join(changes)}. Send `confirm: true`."
             )
             raise Conflict("meaning_changes", detail)
+        concerns(new.id)
         set_live(connection, name, new.version)
         return describe(read_model(connection, name))
 

@@ -13,6 +13,7 @@ from service.modeling.recipe import Label, Threshold
 from service.modeling.scoring import score, score_all
 from service.operations.context import Context, DatasetReference, OnModel
 from service.settings import Limits
+from service.store.audit import disclose
 from service.store.datasets import open_table
 from service.store.models import Version, find_model
 from service.tables.table import Column, Numbers
@@ -70,6 +71,7 @@ def check_batch(n_patients: int, width: int, limits: Limits) -> None:
 
 def predict_dataset(context: Context, request: Predicting) -> Predicted:
     version, table = find_model(context.database, request.model), open_table(context.database, request.dataset or "")
+    disclose(context.database, table.dataset["id"])
     model, threshold = version.model, _threshold(version, request)
     ids = None if request.id_column is None else _cells(table[request.id_column])
     model.design.check(context.settings, table.n_rows)

@@ -12,7 +12,8 @@ from sqlalchemy import exc
 from service.errors import Conflict, Unavailable
 from service.schema import to_json
 from service.settings import Settings
-from service.store.tables import revision
+from service.store.callers import caller
+from service.store.tables import audit, revision
 
 BUSY_SECONDS = 60
 PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON")
@@ -50,7 +51,14 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
-        """One transaction, which is on disk when the block ends."""
+        """One transaction, which is on disk with the caller's audit entry when the block ends."""
+        with self.bookkeeping() as connection:
+            yield connection
+            enter_in_audit(connection, "write", caller.get().resource)
+
+    @contextmanager
+    def bookkeeping(self) -> Iterator[sa.Connection]:
+        """Like `writing` with no audit entry: for the service's own records, and rows that name their own author."""
         with _translating(), self.engine.begin() as connection:
             if self.is_sqlite:
                 # A transaction that reads first and takes the lock later would fail rather than wait for it.
@@ -74,6 +82,12 @@ class Database:
 def announce_change(connection: sa.Connection) -> None:
     """Make every server drop what it holds in memory, once this transaction commits."""
     connection.execute(revision.update().values(value=revision.c.value + 1))
+
+
+def enter_in_audit(connection: sa.Connection, kind: str, resource: str | None) -> None:
+    who = caller.get()
+    entry = {"key": who.key, "action": who.action, "request_id": who.request_id, "kind": kind, "resource": resource}
+    connection.execute(audit.insert(), entry)
 
 
 def new_id(prefix: str) -> str:

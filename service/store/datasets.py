@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from typing_extensions import TypedDict
 
 from service.errors import Conflict, NotFound, listed, shown
+from service.store.callers import concerns
 from service.store.database import Database, new_id
 from service.store.paging import Page, Paging, page_of
 from service.store.tables import dataset_columns, datasets
@@ -75,6 +76,7 @@ def save_dataset(database: Database, table: Table, name: str | None, source: Sou
     entry = DatasetEntry(id=new_id("ds"), name=name, created_at=datetime.now(UTC), n_rows=table.n_rows)
     profiles = [profile(column) for column in table.columns.values()]
     description = {key: value for key, value in source.items() if key != "sha256"} | {"columns": profiles}
+    concerns(entry["id"])
     with database.writing() as connection:
         connection.execute(datasets.insert(), {**entry, "sha256": source["sha256"], "description": description})
         for position, column in enumerate(table.columns.values()):
@@ -111,6 +113,7 @@ def delete_dataset(database: Database, reference: str) -> None:
         ids = [row.id for row in _matches(connection, reference)]
         if len(ids) > 1:
             raise _ambiguous(reference, ids)
+        concerns(ids[0])
         connection.execute(datasets.delete().where(datasets.c.id == ids[0]))
 
 

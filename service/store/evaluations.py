@@ -10,6 +10,8 @@ from typing_extensions import TypedDict
 from service.errors import NotFound, shown
 from service.modeling.evaluation import Findings, Method, Row
 from service.schema import to_json
+from service.store.audit import disclose
+from service.store.callers import concerns
 from service.store.database import Database, new_id
 from service.store.paging import Page, Paging, page_of
 from service.store.tables import evaluation_rows, evaluations
@@ -35,6 +37,9 @@ def save_evaluation(
 ) -> Evaluation:
     identity = _Identity(id=new_id("ev"), model=model, dataset=dataset, created_at=datetime.now(UTC))
     content = None if rows is None else to_json(rows)
+    if rows is not None:
+        disclose(database, dataset)
+    concerns(identity["id"])
     with database.writing() as connection:
         connection.execute(evaluations.insert(), {**identity, "method": findings["method"], "findings": findings})
         if content is not None:
@@ -49,6 +54,8 @@ def find_evaluation(database: Database, evaluation_id: str) -> Evaluation:
         row = connection.execute(query.where(evaluations.c.id == evaluation_id)).first()
     if row is None:
         raise _not_found(evaluation_id)
+    if row.content is not None:
+        disclose(database, row.dataset)
     identity = _Identity(id=row.id, model=row.model, dataset=row.dataset, created_at=row.created_at)
     return _assembled(identity, row.findings, row.content)
 

@@ -13,7 +13,7 @@ MIGRATION_LOCK = 0x636C696E
 def migrate(database: Database) -> None:
     config = Config()
     config.set_main_option("script_location", str(shipped("migrations")).replace("%", "%%"))
-    with database.writing() as connection:
+    with database.bookkeeping() as connection:
         if not database.is_sqlite:
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(MIGRATION_LOCK)))
         config.attributes["connection"] = connection

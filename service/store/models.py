@@ -10,6 +10,7 @@ from typing_extensions import TypedDict
 
 from service.errors import Conflict, NotFound, shown
 from service.modeling.model import Model
+from service.store.callers import concerns
 from service.store.database import Database, announce_change
 from service.store.datasets import Dataset
 from service.store.paging import Page, Paging, page_of
@@ -54,6 +55,7 @@ def save_model(database: Database, model: Model, name: str | None, dataset: Data
     with database.writing() as connection:
         number, live = connection.execute(NEXT_VERSION, {"name": name}).one()
         version = Version(f"{name}@{number}", name, number, number == live, now, source, sha256, model)
+        concerns(version.id)
         row = {key: getattr(version, key) for key in models.c.keys() if key != "document"}  # noqa: SIM118
         connection.execute(models.insert(), {**row, "document": document})
     return version
@@ -96,6 +98,7 @@ def delete_model(database: Database, reference: str) -> None:
     with database.erasing() as connection:
         lock_name(connection, reference)
         version = read_model(connection, reference)
+        concerns(version.id)
         connection.execute(models.delete().where(models.c.id == version.id))
         announce_change(connection)
         if not version.live:

@@ -33,6 +33,19 @@ metadata = sa.MetaData()
 # One row, counting the changes that make what a server holds in memory stale.
 revision = sa.Table("revision", metadata, sa.Column("value", sa.BigInteger, nullable=False))
 
+# Entries name resources by id and outlive them. They hold no patient's value.
+audit = sa.Table(
+    "audit",
+    metadata,
+    sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+    created_at(),
+    sa.Column("key", sa.String, nullable=False),
+    sa.Column("action", sa.String, nullable=False),
+    sa.Column("kind", sa.String, nullable=False),
+    sa.Column("resource", sa.String, index=True),
+    sa.Column("request_id", sa.String),
+)
+
 datasets = sa.Table(
     "datasets",
     metadata,

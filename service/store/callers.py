@@ -1,0 +1,40 @@
+"""On whose behalf code is running. It follows a call into threads, pool processes and jobs."""
+
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Literal
+
+from service.errors import Forbidden
+
+Scope = Literal["predict", "read", "train", "admin"]
+
+INCLUDED_IN: dict[Scope, set[Scope]] = {
+    "predict": {"predict", "admin"},
+    "read": {"read", "train", "admin"},
+    "train": {"train", "admin"},
+    "admin": {"admin"},
+}
+
+
+@dataclass(slots=True)
+class Caller:
+    """`key` is the key's name, `action` the route's, and `resource` the id of what the call is about."""
+
+    key: str
+    scopes: list[Scope]
+    action: str
+    request_id: str | None = None
+    resource: str | None = None
+    disclosed: str | None = None
+
+    def require(self, scope: Scope) -> None:
+        if INCLUDED_IN[scope].isdisjoint(self.scopes):
+            raise Forbidden("wrong_scope", f"This needs a key with the scope `{scope}`.")
+
+
+caller: ContextVar[Caller] = ContextVar("caller")
+
+
+def concerns(resource: str) -> None:
+    """Name what this call is about, for its audit entries. By default that is the id in its path."""
+    caller.get().resource = resource
