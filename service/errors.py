@@ -88,8 +88,11 @@ def listed(values: Iterable[object], most: int = 10) -> str:
     return ", ".join(map(shown, values[:most])) + rest
 
 
+def nearest(name: str, known: Iterable[str]) -> str | None:
+    folded = {other[:200].casefold(): other for other in known}
+    return next((folded[match] for match in get_close_matches(name[:200].casefold(), folded, n=1)), None)
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or nothing."""
-    folded = {other.casefold(): other for other in known}
-    nearest = get_close_matches(name[:200].casefold(), folded, n=1)
-    return f" Did you mean {shown(folded[nearest[0]])}?" if nearest else ""
+    return f" Did you mean {shown(match)}?" if (match := nearest(name, known)) else ""

@@ -62,7 +62,7 @@ def _numeric(name: str, values: Floats, recipe: Recipe) -> Numeric | None:
     binary = (low, high) == (0, 1) and not (values * (1 - values)).any() and name not in recipe.ranges
     few = values if len(values) <= PROFILE_ROWS else np.random.default_rng(0).choice(values, PROFILE_ROWS)
     ordered = np.sort(few)
-    deciles = ordered[len(ordered) * np.arange(1, 10) // 10]
+    deciles = ordered[(len(ordered) * np.arange(1, 10) - 1) // 10]
     cuts = np.unique(np.minimum(deciles, ordered[max(ordered.searchsorted(ordered[-1]) - 1, 0)]))
     return Numeric(
         name=name,

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from service.errors import suggestion
+from service.errors import nearest, shown
 from service.modeling.design import Design
 from service.modeling.screening import cell
 from service.stats.arrays import Floats
@@ -20,9 +21,9 @@ class Absent:
         self.record = record
 
     def reason(self, name: str, design: Design) -> str:
-        others = [key for key in list(self.record)[:200] if key not in design.names]
-        hint = suggestion(name, others).replace(" Did you mean ", " Did you mean it by ")
-        return f"The key is absent.{hint}" + (" Send null to have it imputed." if design.imputer else "")
+        if typo := nearest(name, (key for key in islice(self.record, 50) if key not in design.blocks)):
+            return f"The key is absent, but {shown(typo)} is there. Did you mean {shown(name)}?"
+        return "The key is absent." + (" Send null to have it imputed." if design.imputer else "")
 
 
 @dataclass(slots=True)

@@ -3,7 +3,7 @@
 from itertools import pairwise
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, StrictBool, StrictInt, StrictStr, model_validator
+from pydantic import AfterValidator, Field, StrictBool, StrictInt, StrictStr, ValidationError, ValidatorFunctionWrapHandler, WrapValidator, model_validator
 
 from service.schema import Schema
 from service.stats.estimators import Choice
@@ -18,12 +18,25 @@ def _increasing(values: list[float]) -> list[float]:
     return values
 
 
+def _either(wanted: str) -> WrapValidator:
+    """One message for a union, in place of one for each member."""
+
+    def validate(value: object, handler: ValidatorFunctionWrapHandler) -> object:
+        try:
+            return handler(value)
+        except ValidationError as error:
+            raise ValueError(f"give {wanted}") from error
+
+    return WrapValidator(validate)
+
+
 Number = Annotated[float, Field(ge=-LARGEST, le=LARGEST, strict=True)]
-Label = StrictBool | Annotated[StrictInt, Field(gt=-(2**53), lt=2**53)] | Number | StrictStr
+Label = Annotated[StrictBool | Annotated[StrictInt, Field(gt=-(2**53), lt=2**53)] | Number | StrictStr, _either("a number or a text")]
 Threshold = Annotated[float, Field(ge=0, le=1, strict=True)]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 Range = Annotated[list[Number], Field(min_length=2, max_length=2), AfterValidator(_increasing)]
 Knots = Annotated[list[Number], Field(min_length=3, max_length=20), AfterValidator(_increasing)]
+Spline = Annotated[Annotated[StrictInt, Field(ge=3, le=7)] | Knots, _either("a count from 3 to 7, or 3 to 20 increasing knots")]
 Names = Annotated[list[str], Field(max_length=10_000)]
 
 
@@ -45,13 +58,14 @@ class Recipe(Usage):
     """The outcome's value whose probability is wanted. Needed unless that is 1, true or yes."""
     predictors: Names | None = None
     """By default, every other usable column."""
-    categorical: Names = Field(default_factory=list)
+    categorical: Spline = Annotated[Annotated[StrictInt, Field(ge=3, le=7)] | Knots, _either("a count from 3 to 7, or 3 to 20 increasing knots")]
+Names = Field(default_factory=list)
     """Columns whose numbers are codes."""
     reference: dict[str, Label] = Field(default_factory=dict)
     """The level that the others are compared with. By default, the first in sorted order."""
     recode: dict[str, dict[str, Label | None]] = Field(default_factory=dict)
     """Values to replace, in training and in prediction alike. `null` makes one missing."""
-    splines: dict[str, Annotated[StrictInt, Field(ge=3, le=7)] | Knots] = Field(default_factory=dict)
+    splines: dict[str, Spline] = Field(default_factory=dict)
     """Restricted cubic splines: the number of knots, or the knots themselves."""
     interactions: list[tuple[str, str]] = Field(default_factory=list, max_length=10_000)
     missing: Literal["drop", "impute"] = "drop"

@@ -14,7 +14,7 @@ from service.stats.arrays import Bools, Floats, blocks
 from service.stats.likelihood import Z95, expit
 
 SIDES = np.array([[0.0], [-Z95], [Z95]])
-MOST_FAULTS = 1000
+MOST_FAULTS = 200
 FAULTS_IN_DETAIL = 10
 
 
@@ -59,14 +59,14 @@ def score_all(model: Model, patients: Patients, extrapolate: bool) -> Scores:
     scores = score(model, patients, extrapolate)
     if scores.faults is None:
         return scores
-    places = np.argwhere(scores.faults.T).tolist()
+    places = np.argwhere(scores.faults.T)
     faults = [
         {"patient": i + 1, "column": model.design.names[j], "detail": fault(model.design, patients, j, i)}
-        for i, j in places[:MOST_FAULTS]
+        for i, j in places[:MOST_FAULTS].tolist()
     ]
     detail = " ".join(f"Patient {entry['patient']}, {entry['detail']}" for entry in faults[:FAULTS_IN_DETAIL])
     if len(places) > FAULTS_IN_DETAIL:
-        detail += f" There are {len(places) - FAULTS_IN_DETAIL} more faults: see `errors`."
+        detail += f" There are {len(places) - FAULTS_IN_DETAIL} more faults; `errors` lists up to {MOST_FAULTS}."
     raise Unusable("bad_patients", detail, {"errors": faults})
 
 

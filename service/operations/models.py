@@ -54,7 +54,7 @@ class Promotion(Schema):
     """Needed if the outcome, the event or a unit would change."""
 
 
-class ModelRead(Summary):
+class _Identity(Schema):
     id: str
     name: str
     version: int
@@ -62,6 +62,9 @@ class ModelRead(Summary):
     created_at: datetime
     dataset: str | None
     dataset_sha256: str | None
+
+
+class ModelRead(Summary, _Identity):
     inputs: list[Predictor]
     """What each predictor takes: its levels, or its unit, range and fences."""
 

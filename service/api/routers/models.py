@@ -25,7 +25,7 @@ TRAINING = {"dataset": EXAMPLE_DATASET, "outcome": "RES", "name": EXAMPLE_MODEL}
 EQUATION = {
     "name": "published",
     "outcome": "RES",
-    "coefficients": {"(Intercept)": -3.0, "BDI": 1.2, "GLU": 1.5},
+    "coefficients": {"(Intercept)": 4.0, "BDI": -2.0, "GLU": -1.5},
     "ranges": {"BDI": [-1, 4], "GLU": [-1, 4]},
 }
 

@@ -1,0 +1,179 @@
+"""Evaluation and recalibration, against scikit-learn, statsmodels and plain refits."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from harness.data import THERAPY, as_csv, clinic, estimates, logistic, unique
+from sklearn import metrics as sk
+from statsmodels.stats.proportion import proportion_confint
+
+EQUATION = {"(Intercept)": -9.0, "age": 0.1, "ldl": 1.6}
+
+
+def published(service):
+    return service.post("/models/import", 201, name=unique("published"), outcome="y", coefficients=EQUATION)
+
+
+def published_logits(columns):
+    return -9 + 0.1 * columns["age"] + 1.6 * columns["ldl"]
+
+
+def test_leave_one_out_gives_the_published_figures(service, therapy):
+    result = service.post("/evaluate", model=therapy["id"], rows=True)
+
+    assert result["confusion"] == {"tp": 28, "fp": 11, "tn": 15, "fn": 6}
+    assert result["intervals"]["sensitivity"] == pytest.approx(proportion_confint(28, 34, method="wilson"))
+    y, risk = ([row[field] for row in result["rows"]] for field in ("observed", "probability"))
+    want = {
+        "brier": sk.brier_score_loss(y, risk),
+        "log_loss": sk.log_loss(y, risk),
+        "auc_pooled": sk.roc_auc_score(y, risk),
+    }
+    assert {name: result["metrics"][name] for name in want} == pytest.approx(want)
+    assert service.get(f"/evaluations/{result['id']}") == result
+
+
+def test_a_useless_predictor_has_an_auc_of_one_half_though_pooled_it_is_far_lower(lite):
+    model = lite.train(as_csv({"flag": [0, 0, 1, 1] * 15, "y": [0, 1] * 30}))
+
+    metrics = lite.post("/evaluate", model=model["id"], k=2)["metrics"]
+
+    assert metrics["auc_pooled"] == 0
+    assert 0.35 < metrics["auc"] <= 0.5
+
+
+def test_a_patients_rows_are_left_out_together(lite):
+    columns = clinic(90) | {"person": np.arange(90) // 3}
+    model = lite.train(as_csv(columns), predictors=["age", "ldl"], patient_id="person")
+
+    result = lite.post("/evaluate", model=model["id"], rows=True)
+
+    data = pd.DataFrame(columns)
+    fits = (smf.logit("y ~ age + ldl", data[data.person != person]).fit(disp=0) for person in range(30))
+    want = np.concatenate([fit.predict(data[data.person == person]) for person, fit in enumerate(fits)])
+    np.testing.assert_allclose([row["probability"] for row in result["rows"]], want, atol=1e-6)
+    assert result["folds"]["n"] == 30
+
+
+def test_a_level_seen_once_is_scored_as_the_mean_of_the_others(lite):
+    columns = clinic(120)
+    columns["ward"][7] = "east"
+    model = lite.train(as_csv(columns), predictors=["age", "ward"])
+
+    result = lite.post("/evaluate", model=model["id"], rows=True)
+
+    rest = pd.DataFrame(columns).drop(7)
+    logits = smf.logit("y ~ age + ward", rest).fit(disp=0).predict(rest.assign(age=columns["age"][7]), which="linear")
+    assert result["rows"][7]["probability"] == pytest.approx(logistic(logits.mean()), abs=1e-6)
+    assert result["folds"] == {"n": 120, "firth": 119, "unseen_level": 1}
+
+
+def test_maximum_likelihood_refuses_a_separated_fold(lite):
+    columns = clinic(120) | {"rare": (np.arange(120) < 3).astype(int)}
+    columns["y"][:3] = 0, 0, 1
+    model = lite.train(as_csv(columns), predictors=["age", "rare"], estimator="ml")
+
+    assert "folds: the outcome is separated by 'rare'" in lite.refusal("/evaluate", "separation", model=model["id"])
+
+
+def test_k_fold_is_seeded_and_capped_at_the_rarer_class(lite):
+    model = lite.train(THERAPY, "RES")
+
+    first, again, other = (lite.post("/evaluate", model=model["id"], method="kfold", seed=seed) for seed in (1, 1, 2))
+
+    assert first["metrics"] == again["metrics"] != other["metrics"]
+    assert lite.post("/evaluate", model=model["id"], method="kfold", k=100, repeats=2)["folds"]["n"] == 2 * 26
+
+
+def test_the_bootstrap_removes_the_optimism_of_noise(lite):
+    rng = np.random.default_rng(3)
+    model = lite.train(as_csv({f"x{j}": rng.normal(size=400) for j in range(20)} | {"y": np.arange(400) % 2}))
+
+    result = lite.post("/evaluate", model=model["id"], method="bootstrap")
+
+    assert result["metrics"]["auc"] == pytest.approx(result["apparent"]["auc"] - result["optimism"]["auc"])
+    assert result["metrics"]["auc"] < 0.56 < 0.6 < result["apparent"]["auc"]
+    assert (result["confusion"], result["rows"]) == (None, None)
+
+
+def test_external_validation_with_curves_and_subgroups(service):
+    columns = clinic(500)
+    y, logits = columns["y"], published_logits(columns).round(9)
+    plan = {"include": ["roc", "calibration", "decision_curve"], "subgroups": ["ward", "age"], "method": "external"}
+    dataset = service.upload(as_csv(columns | {"y": np.array(["no", "yes"])[y]}))
+
+    result = service.post("/evaluate", model=published(service)["id"], dataset=dataset, **plan)
+
+    slope = sm.Logit(y, sm.add_constant(logits)).fit(disp=0)
+    assert result["metrics"]["calibration_slope"] == pytest.approx(slope.params[1])
+    assert result["intervals"]["calibration_slope"] == pytest.approx(slope.conf_int()[1], rel=1e-6)
+    called = logistic(logits) > 0.2
+    assert result["decision_curve"]["net_benefit"][19] == pytest.approx((called * (y - (1 - y) / 4)).mean())
+    assert (len(result["roc"]["threshold"]) <= 200, sum(result["calibration"]["bins"]["n"])) == (True, 500)
+    for group in result["subgroups"]["ward"]:
+        rows = columns["ward"] == group["level"]
+        want = (y[rows].sum(), sk.roc_auc_score(y[rows], logits[rows]))
+        assert (group["n_events"], group["metrics"]["auc"]) == pytest.approx(want)
+    assert [len(groups) for groups in result["subgroups"].values()] == [3, 4]
+
+
+@pytest.mark.parametrize(
+    ("change", "code"),
+    [
+        ({"ldl": clinic()["ldl"] * 38.67}, "past_fences"),
+        ({"ward": ["east"] * 300}, "bad_rows"),
+        ({"y": clinic()["y"] + 1}, "unknown_outcome"),
+    ],
+)
+def test_external_data_that_do_not_suit_the_model_are_refused(lite, change, code):
+    model, dataset = lite.train(as_csv(clinic())), lite.upload(as_csv(clinic() | change))
+
+    assert next(iter(change)) in lite.refusal("/evaluate", code, model=model["id"], method="external", dataset=dataset)
+
+
+@pytest.mark.parametrize("method", ["intercept", "intercept_slope"])
+def test_recalibration_equals_statsmodels_and_makes_a_version(service, method):
+    columns, base = clinic(600), published(service)
+    logits, ones = published_logits(columns), np.ones(600)
+    free = {"exog": ones, "offset": logits} if method == "intercept" else {"exog": np.c_[ones, logits]}
+    intercept, slope = [*sm.GLM(columns["y"], family=sm.families.Binomial(), **free).fit().params, 1][:2]
+
+    model = service.post(
+        f"/models/{base['id']}/recalibrate", 201, dataset=service.upload(as_csv(columns)), method=method
+    )
+
+    want = {"(Intercept)": intercept - 9 * slope, "age": 0.1 * slope, "ldl": 1.6 * slope}
+    assert estimates(model) == pytest.approx(want, rel=1e-6)
+    assert (model["version"], model["live"], model["recalibration"]["helped"]) == (2, False, True)
+    (prediction,) = service.predict(model["id"], [{"age": 50, "ldl": 3}], explain=True)
+    assert prediction["probability"] == pytest.approx(logistic(intercept + slope * 0.8), rel=1e-6)
+    assert service.post("/evaluate", model=model["id"])["metrics"]["observed_expected"] == pytest.approx(1, abs=0.01)
+
+
+def test_recalibrating_a_calibrated_model_does_not_help(lite):
+    model = lite.train(as_csv(clinic()))
+
+    again = lite.post(f"/models/{model['id']}/recalibrate", 201, dataset=model["dataset"], method="intercept_slope")
+
+    assert not again["recalibration"]["helped"]
+
+
+def test_leave_one_out_past_the_limit_names_k_fold(lite):
+    columns = clinic(60_000) | {"person": np.arange(60_000) // 2}
+    model = lite.train(as_csv(columns), patient_id="person", estimator="firth")
+
+    assert "kfold" in lite.refusal("/evaluate", "too_much_work", model=model["id"])
+    assert lite.post("/evaluate", model=model["id"], method="kfold")["folds"] == {
+        "n": 10,
+        "firth": 10,
+        "unseen_level": 0,
+    }
+
+
+@pytest.mark.parametrize(
+    "plan", [{"method": "external"}, {"replicates": 50}, {"method": "bootstrap", "include": ["roc"]}]
+)
+def test_an_option_of_another_method_is_refused(service, therapy, plan):
+    assert "method" in service.refusal("/evaluate", "invalid_request", model=therapy["id"], **plan)
