@@ -2,9 +2,20 @@
 
 import os
 from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
 from platformdirs import user_data_path
-from pydantic import BaseModel, Field, NonNegativeInt, PositiveFloat, PositiveInt, SecretStr
+from pydantic import (
+    BaseModel,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 MEGABYTE = 2**20
@@ -24,7 +35,45 @@ class Limits(BaseModel):
     max_work_seconds: PositiveFloat = 120
 
 
-class Settings(BaseSettings, Limits):
+BaseUrl = Annotated[str, Field(pattern=r"^https?://[^\s/?#@]+(/[^\s?#]*)?$")]
+
+
+class CdsClient(BaseModel, extra="forbid"):
+    """A CDS Hooks client that signs its calls. Its public keys are given as JWKs, or fetched from `jku`."""
+
+    issuer: str
+    keys: list[dict[str, Any]] = []
+    jku: str | None = Field(None, pattern=r"^https?://")
+    audience: str | None = None
+    """For a client that sends a fixed `aud` in place of the URL."""
+
+    @model_validator(mode="after")
+    def _has_public_keys(self) -> Self:
+        if bool(self.keys) == bool(self.jku):
+            raise ValueError("give each client either `keys` or `jku`")
+        if any(key.get("kty") not in ("EC", "RSA") or "kid" not in key or "d" in key for key in self.keys):
+            raise ValueError("each key must be a public EC or RSA key in JWK form, with a `kid`")
+        return self
+
+
+class RecordSystems(BaseModel):
+    """Whom the service trusts and calls. By default, nobody."""
+
+    fhir_probability: Literal["percent", "fraction"] = "percent"
+    fhir_servers: list[BaseUrl] = []
+    cors_origins: list[str] = []
+    public_url: BaseUrl | None = None
+    cds_clients: list[CdsClient] = []
+
+    @field_validator("cds_clients")
+    @classmethod
+    def _audience_is_known(cls, clients: list[CdsClient], info: ValidationInfo) -> list[CdsClient]:
+        if clients and not info.data.get("public_url"):
+            raise ValueError("tokens name the URL that they are for, so set CLINLOGIT_PUBLIC_URL too")
+        return clients
+
+
+class Settings(BaseSettings, Limits, RecordSystems):
     model_config = SettingsConfigDict(env_prefix="CLINLOGIT_", env_ignore_empty=True, hide_input_in_errors=True)
 
     data_dir: Path = Field(default_factory=lambda: user_data_path("clinlogit", appauthor=False))

@@ -67,6 +67,41 @@ def upgrade() -> None:
         sa.Column("dataset", sa.String, sa.ForeignKey("datasets.id", ondelete="CASCADE"), nullable=False, index=True),
         sa.Column("content", sa.LargeBinary, nullable=False),
     )
+    op.create_table(
+        "bindings",
+        sa.Column("model", sa.String, sa.ForeignKey("models.id", ondelete="CASCADE"), primary_key=True),
+        sa.Column("document", sa.JSON, nullable=False),
+    )
+    op.create_table(
+        "predictions",
+        sa.Column("id", sa.String, primary_key=True),
+        sa.Column("model", sa.String, sa.ForeignKey("models.id", ondelete="CASCADE"), nullable=False, index=True),
+        sa.Column("subject", sa.String, nullable=False, index=True),
+        _created_at(),
+        sa.Column("inputs", sa.LargeBinary, nullable=False),
+        sa.Column("logit", sa.Double, nullable=False),
+        sa.Column("threshold", sa.Double, nullable=False),
+        sa.Column("result", sa.LargeBinary, nullable=False),
+        sa.Column("had_event", sa.Boolean),
+        sa.Column("outcome_at", sa.DateTime),
+        sa.Column("position", sa.Integer, nullable=False),
+        sa.Column("retry_key", sa.String),
+        sa.Column("retry_body", sa.String),
+        sa.Index("ix_predictions_retry", "retry_key", "position", unique=True),
+    )
+    op.create_table(
+        "card_feedback",
+        sa.Column("model", sa.String, sa.ForeignKey("models.id", ondelete="CASCADE"), primary_key=True),
+        sa.Column("card", sa.String, primary_key=True),
+        sa.Column("outcome", sa.String, nullable=False),
+        sa.Column("reason", sa.String),
+        sa.Column("decided_at", sa.DateTime, nullable=False),
+    )
+    op.create_table(
+        "used_tokens",
+        sa.Column("digest", sa.String, primary_key=True),
+        sa.Column("expires", sa.Double, nullable=False, index=True),
+    )
     if op.get_bind().dialect.name == "postgresql":
         # Compressing measurements costs seconds and saves little.
         op.execute("ALTER TABLE dataset_columns ALTER COLUMN cells SET STORAGE EXTERNAL")

@@ -107,3 +107,51 @@ evaluation_rows = sa.Table(
     part_of("dataset", "datasets.id", index=True),
     sa.Column("content", sa.LargeBinary, nullable=False),
 )
+
+# Where a version's predictors are found in FHIR.
+bindings = sa.Table(
+    "bindings",
+    metadata,
+    part_of("model", "models.id", primary_key=True),
+    sa.Column("document", sa.JSON, nullable=False),
+)
+
+# `inputs` holds the coded values as little-endian float64, and `result` the JSON that was answered.
+# `retry_key` and `retry_body` are digests, present if the call had an Idempotency-Key.
+predictions = sa.Table(
+    "predictions",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    part_of("model", "models.id", index=True),
+    sa.Column("subject", sa.String, nullable=False, index=True),
+    created_at(),
+    sa.Column("inputs", sa.LargeBinary, nullable=False),
+    sa.Column("logit", sa.Double, nullable=False),
+    sa.Column("threshold", sa.Double, nullable=False),
+    sa.Column("result", sa.LargeBinary, nullable=False),
+    sa.Column("had_event", sa.Boolean),
+    sa.Column("outcome_at", Timestamp),
+    sa.Column("position", sa.Integer, nullable=False),
+    sa.Column("retry_key", sa.String),
+    sa.Column("retry_body", sa.String),
+    sa.Index("ix_predictions_retry", "retry_key", "position", unique=True),
+)
+
+# What clinicians last did with each CDS Hooks card.
+card_feedback = sa.Table(
+    "card_feedback",
+    metadata,
+    part_of("model", "models.id", primary_key=True),
+    sa.Column("card", sa.String, primary_key=True),
+    sa.Column("outcome", sa.String, nullable=False),
+    sa.Column("reason", sa.String),
+    sa.Column("decided_at", Timestamp, nullable=False),
+)
+
+# Signed tokens that have been used, until they expire, in seconds since 1970.
+used_tokens = sa.Table(
+    "used_tokens",
+    metadata,
+    sa.Column("digest", sa.String, primary_key=True),
+    sa.Column("expires", sa.Double, nullable=False, index=True),
+)
