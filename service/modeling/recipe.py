@@ -3,7 +3,17 @@
 from itertools import pairwise
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, StrictBool, StrictInt, StrictStr, ValidationError, ValidatorFunctionWrapHandler, WrapValidator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    StrictBool,
+    StrictInt,
+    StrictStr,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 
 from service.schema import Schema
 from service.stats.estimators import Choice
@@ -31,12 +41,16 @@ def _either(wanted: str) -> WrapValidator:
 
 
 Number = Annotated[float, Field(ge=-LARGEST, le=LARGEST, strict=True)]
-Label = Annotated[StrictBool | Annotated[StrictInt, Field(gt=-(2**53), lt=2**53)] | Number | StrictStr, _either("a number or a text")]
+Label = Annotated[
+    StrictBool | Annotated[StrictInt, Field(gt=-(2**53), lt=2**53)] | Number | StrictStr, _either("a number or a text")
+]
 Threshold = Annotated[float, Field(ge=0, le=1, strict=True)]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 Range = Annotated[list[Number], Field(min_length=2, max_length=2), AfterValidator(_increasing)]
 Knots = Annotated[list[Number], Field(min_length=3, max_length=20), AfterValidator(_increasing)]
-Spline = Annotated[Annotated[StrictInt, Field(ge=3, le=7)] | Knots, _either("a count from 3 to 7, or 3 to 20 increasing knots")]
+Spline = Annotated[
+    Annotated[StrictInt, Field(ge=3, le=7)] | Knots, _either("a count from 3 to 7, or 3 to 20 increasing knots")
+]
 Names = Annotated[list[str], Field(max_length=10_000)]
 
 
@@ -58,8 +72,7 @@ class Recipe(Usage):
     """The outcome's value whose probability is wanted. Needed unless that is 1, true or yes."""
     predictors: Names | None = None
     """By default, every other usable column."""
-    categorical: Spline = Annotated[Annotated[StrictInt, Field(ge=3, le=7)] | Knots, _either("a count from 3 to 7, or 3 to 20 increasing knots")]
-Names = Field(default_factory=list)
+    categorical: Names = Field(default_factory=list)
     """Columns whose numbers are codes."""
     reference: dict[str, Label] = Field(default_factory=dict)
     """The level that the others are compared with. By default, the first in sorted order."""
