@@ -16,7 +16,7 @@ from service.api.calls import Services
 from service.api.documentation import DESCRIPTION, TAGS, complete
 from service.api.keys import admin_key
 from service.api.problems import problem
-from service.api.routers import audit, datasets, evaluations, health, models, predict
+from service.api.routers import audit, datasets, evaluations, health, models, predict, understanding
 from service.errors import NotFound, WrongMethod
 from service.jobs.pool import Pool
 from service.logs import configure_logs
@@ -30,6 +30,7 @@ ROUTERS = (
     models.router,
     evaluations.router,
     models.understanding,
+    understanding.router,
     audit.router,
     health.router,
     evaluations.deleting,

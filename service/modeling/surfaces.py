@@ -245,7 +245,9 @@ def _axis(predictor: Predictor, letter: str, ends: Ends, resolution: int) -> Flo
 def _spaced(letter: str, ends: Ends, usual: Ends, resolution: int) -> Floats:
     low, high = (default if end is None else end for end, default in zip(ends, usual, strict=True))
     if low is None or high is None:
-        raise Unusable("bad_window", f"The model knows no range for `{letter}`. Give `{letter}_min` and `{letter}_max`.")
+        raise Unusable(
+            "bad_window", f"The model knows no range for `{letter}`. Give `{letter}_min` and `{letter}_max`."
+        )
     if not low < high:
         raise Unusable("bad_window", f"`{letter}_min` ({low:g}) must be below `{letter}_max` ({high:g}).")
     return np.linspace(low, high, resolution)
