@@ -15,6 +15,8 @@ from service.stats.separation import Separated, separates, separating_columns, s
 Estimator = Literal["ml", "firth", "ridge"]
 Choice = Literal["auto", Estimator]
 
+COLD_START_ROWS = 1000
+
 
 class NotConverged(ArithmeticError):
     """The solver stopped short of the maximum."""
@@ -53,7 +55,8 @@ def estimate(
             return Estimate("ml", _converged(fit).beta, fit)
     if choice == "ml":
         raise Separated(separating_columns(sample))
-    fit = _converged(fit_firth(sample, start))
+    # Firth's objective can have two peaks, and a start from the fit to all rows would let a held-out row pick one.
+    fit = _converged(fit_firth(sample, start if len(sample.y) > COLD_START_ROWS else None))
     return Estimate("firth", corrected_intercept(sample, fit), fit, separation=direction)
 
 

@@ -95,7 +95,7 @@ def find_dataset(database: Database, reference: str) -> Dataset:
         rows = _matches(connection, reference)
     if any((row.sha256, row.description) != (rows[0].sha256, rows[0].description) for row in rows):
         raise _ambiguous(reference, [row.id for row in rows])
-    found = rows[0]._asdict()
+    found = {str(name): value for name, value in rows[0]._asdict().items()}
     description = found.pop("description")
     return cast(Dataset, found | description)
 
