@@ -8,11 +8,18 @@ from service.api.calls import Call
 from service.api.documentation import EXAMPLE_MODEL, ModelPath, examples
 from service.api.routing import Needs, guarded_router
 from service.modeling.comparison import Comparison
+from service.modeling.study import Findings, Study
 from service.modeling.surfaces import LikelihoodSurface, ProbabilitySurface, Slice, Window
+from service.operations import simulating
 from service.operations import understanding as operations
+from service.operations.simulating import Drawing
 from service.operations.understanding import Comparing, ModelSlice, ModelWindow
+from service.store.datasets import Dataset
 
 router = guarded_router("Understand")
+
+POPULATION = {"coefficients": [-2, 1], "features": [{"distribution": "uniform", "low": 0, "high": 5}]}
+STUDY = POPULATION | {"sizes": [50, 100, 500], "replicates": 1000}
 
 
 @router.get("/models/{model}/surface", response_model=ProbabilitySurface)
@@ -30,7 +37,21 @@ async def likelihood_surface(call: Call, model: ModelPath, query: Annotated[Wind
 
 
 @router.post("/compare", response_model=Comparison)
-@Needs("train")
+@Needs("train", job=True)
 async def compare(call: Call, body: Annotated[Comparing, examples(plain={"model": EXAMPLE_MODEL})]) -> Response:
     """Logistic regression beside linear discriminant analysis and the linear model, judged by leave-one-out."""
     return await call.run(operations.compare_model, body)
+
+
+@router.post("/datasets/simulate", status_code=201, response_model=Dataset)
+@Needs("train", job=True)
+async def simulate_dataset(call: Call, body: Annotated[Drawing, examples(plain=POPULATION | {"n": 200})]) -> Response:
+    """Draw a dataset with the columns `x1`, `x2`, ... and `y`. It remembers its `true_coefficients`."""
+    return await call.run(simulating.simulate_dataset, body, 201)
+
+
+@router.post("/simulations", response_model=Findings)
+@Needs("train", job=True)
+async def simulate_study(call: Call, body: Annotated[Study, examples(plain=STUDY)]) -> Response:
+    """Fit many samples of each size, and report each coefficient's mean, spread and 95% coverage."""
+    return await call.run(simulating.simulate_study, body)

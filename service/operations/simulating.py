@@ -1,0 +1,25 @@
+"""Draw a dataset, or a whole study, from known coefficients."""
+
+import hashlib
+
+from service.modeling.population import Population, Size
+from service.modeling.study import Findings, Study, run_study
+from service.operations.context import Context
+from service.operations.datasets import DatasetName
+from service.store.datasets import Dataset, Source, save_dataset
+
+
+class Drawing(Population):
+    n: Size
+    name: DatasetName | None = None
+
+
+def simulate_dataset(context: Context, request: Drawing) -> Dataset:
+    table = request.table(request.n, context.settings)
+    sha256 = hashlib.sha256(request.model_dump_json(exclude={"name"}).encode()).hexdigest()
+    source = Source(sha256=sha256, read_as=None, true_coefficients=request.truth)
+    return save_dataset(context.database, table, request.name, source)
+
+
+def simulate_study(context: Context, request: Study) -> Findings:
+    return run_study(request, context.work)
