@@ -13,6 +13,9 @@ from pathlib import Path
 import httpx
 
 ROOT = Path(__file__).resolve().parents[2]
+INSTALLED = os.environ.get("CLINLOGIT_TEST_COMMAND")
+"""Another installation's `clinlogit`, to be tested in place of this checkout."""
+COMMAND = [INSTALLED] if INSTALLED else [sys.executable, "-m", "service"]
 
 
 def free_port():
@@ -43,12 +46,12 @@ class Service:
     def environment(self):
         own = {f"CLINLOGIT_{name.upper()}": str(value) for name, value in self.settings.items() if value is not None}
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("CLINLOGIT_")}
-        return inherited | own | {"PYTHONPATH": str(ROOT)}
+        return inherited | own | {"PYTHONPATH": "" if INSTALLED else str(ROOT)}
 
     def launch(self):
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        command = [sys.executable, "-m", "service", "serve", "--port", str(self.port), *self.arguments]
+        command = [*COMMAND, "serve", "--port", str(self.port), *self.arguments]
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
                 command, cwd=self.folder, env=self.environment, stdout=log, stderr=log, start_new_session=True
