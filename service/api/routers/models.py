@@ -22,6 +22,7 @@ understanding = guarded_router("Understand")
 deleting = guarded_router("Delete")
 
 TRAINING = {"dataset": EXAMPLE_DATASET, "outcome": "RES", "name": EXAMPLE_MODEL}
+CURVED = TRAINING | {"name": "curved", "splines": {"BDI": 3}}
 EQUATION = {
     "name": "published",
     "outcome": "RES",
@@ -38,7 +39,7 @@ class ModelQuery(Paging):
 @router.post("/models", status_code=201, response_model=ModelRead)
 @Needs("train")
 async def train_model(
-    call: Call, body: Annotated[Training, examples(plain=TRAINING, with_a_spline=TRAINING | {"splines": {"BDI": 3}})]
+    call: Call, body: Annotated[Training, examples(plain=TRAINING, with_a_spline=CURVED)]
 ) -> Response:
     """Fit a logistic regression to a dataset."""
     return await call.run(operations.train_model, body, 201)
