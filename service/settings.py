@@ -81,6 +81,13 @@ class Settings(BaseSettings, Limits, RecordSystems):
     admin_key: SecretStr | None = Field(None, min_length=16)
     processes: PositiveInt = Field(default_factory=lambda: os.cpu_count() or 1)
     max_waiting: NonNegativeInt = 64
+    run_jobs: bool = True
+    jobs_at_once: PositiveInt | None = None
+    max_queued_jobs: PositiveInt = 1000
+    keep_jobs_days: float = Field(30, gt=0, le=10_000)
+    max_stale_seconds: float = Field(900, ge=2)
+    shutdown_seconds: NonNegativeInt = 10
+    log_requests: bool = True
 
 
 def shipped(folder: str) -> Path:

@@ -21,6 +21,15 @@ def upgrade() -> None:
         sa.Column("request_id", sa.String),
     )
     op.create_table(
+        "api_keys",
+        sa.Column("id", sa.String, primary_key=True),
+        sa.Column("name", sa.String, nullable=False, unique=True),
+        sa.Column("scopes", sa.JSON, nullable=False),
+        _created_at(),
+        sa.Column("revoked_at", sa.DateTime),
+        sa.Column("digest", sa.String, nullable=False, unique=True),
+    )
+    op.create_table(
         "datasets",
         sa.Column("id", sa.String, primary_key=True),
         sa.Column("name", sa.String, index=True),
@@ -66,6 +75,28 @@ def upgrade() -> None:
         sa.Column("evaluation", sa.String, sa.ForeignKey("evaluations.id", ondelete="CASCADE"), primary_key=True),
         sa.Column("dataset", sa.String, sa.ForeignKey("datasets.id", ondelete="CASCADE"), nullable=False, index=True),
         sa.Column("content", sa.LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "jobs",
+        sa.Column("id", sa.String, primary_key=True),
+        _created_at(),
+        sa.Column("key", sa.String, nullable=False),
+        sa.Column("action", sa.String, nullable=False),
+        sa.Column("status", sa.String, nullable=False, index=True),
+        sa.Column("progress", sa.Double, nullable=False),
+        sa.Column("beats", sa.Integer, nullable=False),
+        sa.Column("ended_at", sa.DateTime),
+    )
+    op.create_table(
+        "job_contents",
+        sa.Column("job", sa.String, sa.ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+        sa.Column("dataset", sa.String, sa.ForeignKey("datasets.id", ondelete="CASCADE"), index=True),
+        sa.Column("model", sa.String, sa.ForeignKey("models.id", ondelete="CASCADE"), index=True),
+        sa.Column("operation", sa.String, nullable=False),
+        sa.Column("caller", sa.JSON, nullable=False),
+        sa.Column("request", sa.LargeBinary, nullable=False),
+        sa.Column("discloses", sa.String),
+        sa.Column("answer", sa.LargeBinary),
     )
     op.create_table(
         "bindings",

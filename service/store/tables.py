@@ -46,6 +46,18 @@ audit = sa.Table(
     sa.Column("request_id", sa.String),
 )
 
+# A revoked key keeps its name, so that a name in the audit trail means one key.
+api_keys = sa.Table(
+    "api_keys",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    sa.Column("name", sa.String, nullable=False, unique=True),
+    sa.Column("scopes", sa.JSON, nullable=False),
+    created_at(),
+    sa.Column("revoked_at", Timestamp),
+    sa.Column("digest", sa.String, nullable=False, unique=True),
+)
+
 datasets = sa.Table(
     "datasets",
     metadata,
@@ -106,6 +118,34 @@ evaluation_rows = sa.Table(
     part_of("evaluation", "evaluations.id", primary_key=True),
     part_of("dataset", "datasets.id", index=True),
     sa.Column("content", sa.LargeBinary, nullable=False),
+)
+
+# `beats` grows while some process is working on the job.
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    created_at(),
+    sa.Column("key", sa.String, nullable=False),
+    sa.Column("action", sa.String, nullable=False),
+    sa.Column("status", sa.String, nullable=False, index=True),
+    sa.Column("progress", sa.Double, nullable=False),
+    sa.Column("beats", sa.Integer, nullable=False),
+    sa.Column("ended_at", Timestamp),
+)
+
+# What was asked and answered may quote patients' values, so it goes with the dataset or model. Both are JSON.
+job_contents = sa.Table(
+    "job_contents",
+    metadata,
+    part_of("job", "jobs.id", primary_key=True),
+    sa.Column("dataset", sa.String, sa.ForeignKey("datasets.id", ondelete="CASCADE"), index=True),
+    sa.Column("model", sa.String, sa.ForeignKey("models.id", ondelete="CASCADE"), index=True),
+    sa.Column("operation", sa.String, nullable=False),
+    sa.Column("caller", sa.JSON, nullable=False),
+    sa.Column("request", sa.LargeBinary, nullable=False),
+    sa.Column("discloses", sa.String),
+    sa.Column("answer", sa.LargeBinary),
 )
 
 # Where a version's predictors are found in FHIR.

@@ -66,7 +66,7 @@ def _read_cells(path: Path, kind: str, options: ReadOptions, limits: Limits) -> 
 
 
 def _read_text(path: Path, options: ReadOptions, limits: Limits) -> Cells:
-    with TemporaryDirectory() as folder:
+    with TemporaryDirectory(dir=path.parent) as folder:
         text = decoded(path, options, Path(folder))
         with text.open() as file:
             start = file.read(START)
