@@ -127,7 +127,7 @@ def evaluate(model: Model, table: Table, plan: Plan, work: Work) -> tuple[Findin
         else _resample(model, table, plan, threshold, work)
     )
     judged, per_row = trial.judged, plan.method != "bootstrap"
-    logits, y = judged.logits[0], judged.y
+    logits, y, optimism = judged.logits[0], judged.y, trial.optimism["auc"] if trial.optimism else 0
     findings: Findings = {
         "method": plan.method,
         "auc_method": "within_fold" if judged.ranked else "direct" if per_row else "optimism_corrected",
@@ -137,7 +137,7 @@ def evaluate(model: Model, table: Table, plan: Plan, work: Work) -> tuple[Findin
         "n_dropped": table.n_rows - len(y),
         "confusion": cast(Confusion, confusion(logits, y, threshold)) if per_row else None,
         "metrics": defined(trial.metrics),
-        "intervals": judged.intervals(trial.metrics, threshold, refitted=plan.method != "external"),
+        "intervals": judged.intervals(trial.metrics, threshold, plan.method != "external", optimism),
         "folds": {"n": trial.tally["n"], "firth": trial.tally["firth"], "unseen_level": trial.tally["unseen_level"]},
         "warnings": [*trial.warnings, *threshold_notices(expit(logits), y, threshold)],
     }

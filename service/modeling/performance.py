@@ -77,11 +77,11 @@ class Judged:
             found["auc"] = within_fold_auc(self.ranked[0], self.y, self.ranked[1])
         return found
 
-    def intervals(self, metrics: dict[str, float], threshold: float, refitted: bool) -> Intervals:
+    def intervals(self, metrics: dict[str, float], threshold: float, refitted: bool, optimism: float = 0) -> Intervals:
         logits, y, patients = self.logits[0], self.y, self.patients
         found = wilson_intervals(metrics, logits, y, threshold, patients)
         if refitted:
-            found["auc"] = resampled_interval(metrics["auc"], logits, y, patients)
+            found["auc"] = resampled_interval(metrics["auc"], logits, y, patients, optimism)
         else:
             found |= {"auc": delong_interval(logits, y, patients), **calibration_intervals(logits, y, patients)}
         return {
