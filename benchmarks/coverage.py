@@ -1,6 +1,6 @@
 """How often the interval round a resampled AUC holds the fitted model's AUC on new patients, and how wide it is.
 
-python benchmarks/coverage.py [data sets per setting]
+python -m benchmarks.coverage [data sets per setting]
 """
 
 import sys
