@@ -37,7 +37,12 @@ def prepare(table: Table, recipe: Recipe, limits: Limits) -> Prepared:
     columns = {name: recoded(table[name], recipe.recode.get(name)) for name in _candidates(table, recipe)}
     _check_patient_ids(table, recipe)
     categorical, excluded = {*recipe.categorical, *recipe.reference}, dict[str, Reason]()
-    faults = {name: reason for name, column in columns.items() if (reason := unfit(column, name in categorical))}
+    named = {*(recipe.predictors or ()), *_shaped(recipe), *recipe.recode}
+    faults = {
+        name: reason
+        for name, column in columns.items()
+        if (reason := unfit(column, name in categorical, name in named))
+    }
     _exclude(faults, columns, excluded, recipe)
     for name, column in columns.items():
         if name in categorical:

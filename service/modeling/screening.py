@@ -11,7 +11,9 @@ from service.stats.arrays import Floats
 from service.tables.cells import to_number
 from service.tables.table import Column, Labels, Numbers, Table
 
-Reason = Literal["identifier", "date", "free text", "empty", "constant", "linear combination of earlier columns"]
+Reason = Literal[
+    "identifier", "date", "free text", "too many levels", "empty", "constant", "linear combination of earlier columns"
+]
 
 _PERSON = r"(patient(en)?|pat|pt|subject|subj|participant|person|proband|individual|child|record|study|case|fall)"
 _NUMBER = r"(no|nr|num|number|nummer|code|key)"
@@ -24,16 +26,20 @@ COUNTER = re.compile(
     rf"|row ?(names?|id)?|index|idx|unnamed 0|obs|seq|seqn|serial|n|{_PERSON}|(.* |row)?{_NUMBER}|sample|specimen"
 )
 FEWEST_PATIENTS = 5
+MANY_LEVELS = 20
+FEWEST_ROWS_PER_LEVEL = 5
 
 
-def unfit(column: Column, categorical: bool) -> Reason | None:
-    """Why the column cannot be a predictor, whatever the other columns hold."""
+def unfit(column: Column, categorical: bool, named: bool) -> Reason | None:
+    """Why the column cannot be a predictor, whatever the other columns hold. One that the user named has more room."""
     n_filled = len(column) - int(column.missing.sum())
     if not n_filled:
         return "empty"
     if isinstance(column, Numbers):
         if np.nanmin(column.values) == np.nanmax(column.values):
             return "constant"
+        if _is_compact_date(column):
+            return "date"
         return "identifier" if _named_as_id(column, n_filled, categorical) else None
     n_levels = len(column.levels)
     if n_levels == 1:
@@ -48,7 +54,10 @@ def unfit(column: Column, categorical: bool) -> Reason | None:
     if n_levels == n_filled or n_levels > max(n_filled / 2, 10):
         return "free text" if wordy else "identifier"
     n_single = int((np.bincount(column.codes + 1)[1:] == 1).sum())
-    return "free text" if wordy and n_single > max(n_levels / 2, 10) else None
+    if wordy and n_single > max(n_levels / 2, 10):
+        return "free text"
+    # Such as surnames and postcodes, which would end up in the model's terms.
+    return "too many levels" if not named and n_levels > max(n_filled / FEWEST_ROWS_PER_LEVEL, MANY_LEVELS) else None
 
 
 def check_numbers(column: Column) -> None:
@@ -98,6 +107,15 @@ def _named_as_id(column: Column, n_filled: int, may_be_group: bool) -> bool:
     if isinstance(column, Numbers) and np.nanmax(column.values % 1) > 0:
         return False
     return _n_distinct(column) > (2 if plain and not may_be_group else 0.9 * n_filled)
+
+
+def _is_compact_date(column: Numbers) -> bool:
+    """Such as 20240131."""
+    if not 19000101 <= column.values[column.missing.argmin()] <= 21001231:
+        return False
+    values = column.values[~column.missing]
+    month, day = values // 100 % 100, values % 100
+    return bool(np.isin(month, range(1, 13)).all() and np.isin(day, range(1, 32)).all())
 
 
 def _n_distinct(column: Column) -> int:

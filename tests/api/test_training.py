@@ -132,6 +132,7 @@ def test_columns_that_cannot_be_predictors_are_listed_or_refused(lite):
     unfit = {
         "record_id": (rows * 7 + 1000, "identifier"),
         "Row": (rows + 1, "identifier"),
+        "admitted": (20240001 + 100 * (rows % 12 + 1) + rows % 28, "date"),
         "initials": ([f"P{row}" for row in rows], "identifier"),
         "seen": ([f"2024-01-{row % 28 + 1:02}" for row in rows], "date"),
         "note": ([f"seen by the nurse on day {row}" if row % 3 == 0 else "all is well" for row in rows], "free text"),
@@ -145,6 +146,16 @@ def test_columns_that_cannot_be_predictors_are_listed_or_refused(lite):
     assert {e["column"]: e["reason"] for e in model["excluded"]} == {name: why for name, (_, why) in unfit.items()}
     for name in unfit:
         assert name in refusal(lite, columns, "unusable_predictor", predictors=["age", name])
+
+
+def test_text_with_few_rows_to_a_level_is_used_only_when_named(lite):
+    content = as_csv(clinic() | {"surname": [f"Name{row % 75}" for row in range(300)]})
+
+    unasked = lite.train(content)
+
+    assert unasked["excluded"] == [{"column": "surname", "reason": "too many levels"}]
+    assert "Name1" not in str(unasked)
+    assert len(lite.train(content, predictors=["surname"], estimator="ridge", penalty=1)["coefficients"]) == 75
 
 
 @pytest.mark.parametrize("name", ["case", "index", "visit_no", "lipid", "n"])
