@@ -16,7 +16,7 @@ from service.api.calls import Services
 from service.api.documentation import DESCRIPTION, TAGS, complete
 from service.api.keys import admin_key
 from service.api.problems import problem
-from service.api.routers import audit, datasets, evaluations, health, models, predict, understanding
+from service.api.routers import audit, datasets, evaluations, health, models, predict, reports, understanding
 from service.errors import NotFound, WrongMethod
 from service.jobs.pool import Pool
 from service.logs import configure_logs
@@ -31,6 +31,7 @@ ROUTERS = (
     evaluations.router,
     models.understanding,
     understanding.router,
+    reports.router,
     audit.router,
     health.router,
     evaluations.deleting,

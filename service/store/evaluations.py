@@ -60,6 +60,14 @@ def find_evaluation(database: Database, evaluation_id: str) -> Evaluation:
     return _assembled(identity, row.findings, row.content)
 
 
+def findings_of(database: Database, model: str, evaluation_id: str | None = None) -> list[Evaluation]:
+    """A model's newest evaluations, or the one with this id. They come without rows."""
+    wanted = {"model": model} if evaluation_id is None else {"model": model, "id": evaluation_id}
+    query = sa.select(evaluations).filter_by(**wanted)
+    found = page_of(database, query, Paging(limit=200))["items"]
+    return [cast(Evaluation, row.pop("findings") | row) for row in found]
+
+
 def list_evaluations(database: Database, model: str | None, paging: Paging) -> Page[EvaluationEntry]:
     query = sa.select(*evaluations.c["id", "model", "dataset", "method", "created_at"])
     return page_of(database, query if model is None else query.where(evaluations.c.model == model), paging)

@@ -1,0 +1,110 @@
+"""The look that all plots share, and their way to bytes."""
+
+import io
+import textwrap
+import warnings
+
+import matplotlib.style
+from matplotlib import font_manager
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.ticker import PercentFormatter
+
+from service.reports.text import width
+
+# Okabe and Ito's colours, which stay apart under each kind of colour blindness. Shapes and dashes differ too.
+BLUE, ORANGE, GREEN, PURPLE = "#0072b2", "#d55e00", "#009e73", "#cc79a7"
+INK, GREY, RULE = "#1d2733", "#5b6775", "#dde2e8"
+
+OTHER_SCRIPTS = (
+    *("Noto Sans CJK SC", "Noto Sans CJK JP", "Noto Sans Devanagari", "Noto Sans Bengali", "Noto Sans Thai"),
+    *("Microsoft YaHei", "Malgun Gothic", "Nirmala UI", "Arial Unicode MS"),
+)
+INSTALLED = set(font_manager.get_font_names())
+NO_FONT = "This server has no font for some letters. The SVG shows them."
+LINE_INCHES = 0.19
+LETTERS_PER_INCH = 13.5
+DOTS_PER_INCH = 150
+
+STYLE = {
+    "text.parse_math": False,  # A name may hold a dollar sign.
+    "font.family": ["DejaVu Sans", *(name for name in OTHER_SCRIPTS if name in INSTALLED), "sans-serif"],
+    "font.sans-serif": ["DejaVu Sans"],
+    "font.size": 10,
+    "svg.fonttype": "none",  # Text stays text, which the browser sets in any script.
+    "svg.hashsalt": "clinlogit",
+    "text.color": INK,
+    "axes.labelcolor": INK,
+    "axes.edgecolor": GREY,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.formatter.limits": (-5, 8),
+    "axes.formatter.useoffset": False,
+    "grid.color": RULE,
+    "grid.linewidth": 0.6,
+    "xtick.color": GREY,
+    "ytick.color": GREY,
+    "xtick.labelsize": 9,
+    "ytick.labelsize": 9,
+    "lines.linewidth": 2,
+    "legend.frameon": False,
+    "legend.fontsize": 9,
+}
+matplotlib.style.use(["default", STYLE])
+
+
+def sheet(title: str, note: str, size: tuple[float, float] = (7.2, 4.4)) -> Figure:
+    """An empty figure of this size in inches, with a heading above it."""
+    letters = size[0] * LETTERS_PER_INCH
+    titles, notes = _wrapped(title, letters * 0.66), _wrapped(note, letters)
+    heading = LINE_INCHES * (1.25 * len(titles) + 0.9 * len(notes)) + 0.16
+    height, left = size[1] + heading, 0.14 / size[0]
+    layout = ConstrainedLayoutEngine(rect=(0, 0, 1, size[1] / height), h_pad=0.08, w_pad=0.12)
+    figure = Figure((size[0], height), layout=layout)
+    figure.text(left, 1 - 0.12 / height, "\n".join(titles), va="top", size=12, weight="bold")
+    below = 0.15 + 1.25 * LINE_INCHES * len(titles)
+    figure.text(left, 1 - below / height, "\n".join(notes), va="top", size=9, color=GREY)
+    return figure
+
+
+def plot(title: str, note: str, x: str, y: str, size: tuple[float, float] = (7.2, 4.4)) -> tuple[Figure, Axes]:
+    figure = sheet(title, note, size)
+    return figure, figure.add_subplot(xlabel=x, ylabel=y)
+
+
+def as_percent(*axes: Axis) -> None:
+    for axis in axes:
+        axis.set_major_formatter(PercentFormatter(1))
+
+
+def legend(figure: Figure, columns: int = 2) -> None:
+    """Below the plot, where it hides nothing. Matplotlib drops a label that starts with `_`, so no name comes first."""
+    if labels := figure.axes[0].get_legend_handles_labels()[1]:
+        fitting = int(figure.get_figwidth() * LETTERS_PER_INCH / (max(map(width, labels)) + 5))
+        figure.legend(loc="outside lower center", ncols=max(min(columns, fitting), 1))
+
+
+def rendered(figure: Figure, extension: str) -> bytes:
+    # Matplotlib's warnings quote the letters of names and levels, so they must not reach the log.
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        content = _saved(figure, extension)
+        if extension == "png" and any("missing from font" in str(warning.message) for warning in caught):
+            figure.text(0.995, 0.003, NO_FONT, ha="right", va="bottom", size=7, color=GREY)
+            content = _saved(figure, extension)
+    return content
+
+
+def _saved(figure: Figure, extension: str) -> bytes:
+    file = io.BytesIO()
+    unstamped = {"Date": None, "Creator": None} if extension == "svg" else {"Software": None}
+    figure.savefig(file, format=extension, dpi=DOTS_PER_INCH, metadata=unstamped)
+    return file.getvalue()
+
+
+def _wrapped(text: str, columns: float) -> list[str]:
+    return textwrap.wrap(text, int(columns * len(text) / width(text))) if text else []

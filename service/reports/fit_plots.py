@@ -1,0 +1,116 @@
+"""The log-likelihood around its peak, and the solver's way up to it."""
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import BoundaryNorm
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, NullFormatter
+from mpl_toolkits.mplot3d import Axes3D
+
+from service.errors import Unusable
+from service.modeling.model import Model
+from service.modeling.surfaces import LikelihoodSurface
+from service.reports.canvas import BLUE, INK, ORANGE, legend, plot, sheet
+from service.reports.text import figure as number
+from service.reports.text import short
+
+SOLVERS = {"iwls": "Iteratively reweighted least squares", "gradient": "Gradient ascent", "nelder-mead": "Nelder–Mead"}
+ESTIMATES = {"firth": "Firth's estimate", "ridge": "Ridge estimate"}
+DROPS = np.outer(10.0 ** np.arange(-12, 60), [1, 2, 5]).ravel()
+N_CONTOURS = 8
+
+
+def contour(model: Model, surface: LikelihoodSurface) -> Figure:
+    """With one coefficient, a curve."""
+    heights, x_label = np.array(surface["log_likelihood"]), _label(surface["x_name"])
+    if surface["y"] is None:
+        figure, axes = plot("Log-likelihood", _note(model, surface), x_label, "Log-likelihood")
+        axes.plot(surface["x"], heights, color=BLUE)
+    else:
+        figure, axes = plot("Log-likelihood", _note(model, surface), x_label, _label(surface["y_name"]), (7.2, 5.2))
+        top = surface["maximum"]["log_likelihood"] if surface["maximum"] else heights.max()
+        drops = np.maximum(top - heights.T, 0)
+        levels = np.r_[0, DROPS[: DROPS.searchsorted(drops.max()) + 1][-N_CONTOURS:]]
+        norm = BoundaryNorm(levels, 256)
+        filled = axes.contourf(surface["x"], surface["y"], drops, levels, cmap="viridis_r", norm=norm)
+        label = f"Log-likelihood below {'its maximum' if surface['maximum'] else 'the highest in view'}"
+        figure.colorbar(filled, label=label, pad=0.03, format=lambda value, _: number(value)).ax.invert_yaxis()
+        axes.grid(visible=False)
+    axes.locator_params("x", nbins=6)
+    _mark(axes, model, surface, ("x", "log_likelihood" if surface["y"] is None else "y"))
+    legend(figure)
+    return figure
+
+
+def mesh(model: Model, surface: LikelihoodSurface) -> Figure:
+    if surface["y"] is None:
+        raise Unusable("too_few_terms", "A mesh needs two coefficients. The plot `likelihood` draws a curve over one.")
+    figure, heights = sheet("Log-likelihood", _note(model, surface), (7.2, 5.6)), np.array(surface["log_likelihood"])
+    axes: Axes3D = figure.add_subplot(projection="3d", computed_zorder=False, elev=26, azim=-56)
+    x, y = np.meshgrid(surface["x"], surface["y"], indexing="ij")
+    faces = {"cmap": colormaps["viridis"], "edgecolor": (1, 1, 1, 0.45), "linewidth": 0.3}
+    axes.plot_surface(x, y, heights, rcount=25, ccount=25, **faces)
+    names = _label(surface["x_name"], 20), _label(surface["y_name"], 20), "Log-likelihood"
+    for axis, name in zip((axes.xaxis, axes.yaxis, axes.zaxis), names, strict=True):
+        axis.set(label_text=name, major_locator=MaxNLocator(5), pane_color="white")
+        axis.labelpad = 10
+    digits = len(f"{heights.min():.0f}")
+    axes.zaxis.labelpad = 4 + 3 * digits
+    axes.zaxis.set_tick_params(pad=1.5 * digits)
+    axes.set_box_aspect((4, 4, 2.8), zoom=0.95)
+    _mark(axes, model, surface, ("x", "y", "log_likelihood"))
+    legend(figure)
+    return figure
+
+
+def convergence(model: Model) -> Figure:
+    if model.trace is None:
+        detail = f"This model was {model.summary.origin}, so it has no solver's path. Ask for that of a trained one."
+        raise Unusable("not_trained", detail)
+    steps, heights = np.array(model.trace.iteration), np.array(model.trace.log_likelihood)
+    name = "Log-likelihood" if model.summary.estimator == "ml" else "Penalised log-likelihood"
+    note = f"{SOLVERS[model.summary.solver or 'iwls']}: {steps[-1]:,} iteration{'s' * int(steps[-1] != 1)}."
+    figure = sheet("Convergence", f"{note} {name} at the end: {number(heights[-1], 7)}.", (7.2, 3.4))
+    short_of = heights < heights[-1]
+    climb, *rest = figure.subplots(1, 1 + short_of.any(), sharex=True, squeeze=False)[0]
+    style = {"color": BLUE, "marker": "o" if len(steps) <= 40 else "", "markersize": 5}
+    climb.plot(steps, heights, **style)
+    climb.set(xlabel="Iteration", ylabel=name)
+    for gap in rest:
+        gap.semilogy(steps[short_of], heights[-1] - heights[short_of], **style)
+        gap.set(xlabel="Iteration", ylabel="Distance below the final value")
+        gap.set_ylim(gap.get_ylim()[0] / 4, gap.get_ylim()[1] * 4)
+        gap.yaxis.set_major_formatter(lambda value, _: number(value))
+        gap.yaxis.set_minor_formatter(NullFormatter())
+    climb.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+    return figure
+
+
+def _label(term: str | None, most: int = 40) -> str:
+    return f"Coefficient of {short(term, most)}"
+
+
+def _note(model: Model, surface: LikelihoodSurface) -> str:
+    peak = surface["maximum"]
+    note = (
+        f"The maximum is {number(peak['log_likelihood'], 6)}."
+        if peak
+        else "There is no maximum: the data are separated."
+    )
+    has_others = model.design.width > 1 + (surface["y"] is not None)
+    return note + " The other coefficients are held at their estimates." * has_others
+
+
+def _mark(axes: Axes, model: Model, surface: LikelihoodSurface, keys: tuple[str, ...]) -> None:
+    """The peak and, where a penalty keeps it elsewhere, the estimate. One outside the window is left out."""
+    marks = [(surface["maximum"], "Maximum", "X", INK)]
+    if name := ESTIMATES.get(model.summary.estimator or ""):
+        marks.append((surface["estimate"], name, "o", ORANGE))
+    for place, label, marker, colour in marks:
+        if place is None:
+            continue
+        pairs = (place["x"], surface["x"]), (place["y"], surface["y"])
+        if all(at is None or span is None or span[0] <= at <= span[-1] for at, span in pairs):
+            coordinates = [np.array([dict(place)[key]]) for key in keys]
+            axes.plot(*coordinates, marker, color=colour, mec="white", ms=9, label=label, zorder=5)

@@ -1,0 +1,129 @@
+"""The probability over one predictor, over two, and over each in turn."""
+
+from contextlib import suppress
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from service.errors import Unusable
+from service.modeling.model import Model
+from service.modeling.surfaces import ProbabilitySurface, Slice, leading_predictors, probability_surface
+from service.reports.canvas import BLUE, GREEN, INK, ORANGE, as_percent, legend, plot, sheet
+from service.reports.scene import Scene, label_axis, scene_of, stepped
+from service.reports.text import event_of, percent, short
+from service.stats.arrays import Floats
+from service.stats.curves import SMALLEST_BIN
+
+# It darkens steadily, so it reads in grey too, and stays light enough for the patients to show.
+RISK = LinearSegmentedColormap.from_list("risk", ["#fffbe6", "#d5ecc2", "#8fd0c4", "#4aa8cc", "#3274b5"])
+MOST_PANELS = 12
+MOST_FIGURES = 60
+
+
+def curve(scene: Scene, surface: ProbabilitySurface, truth: Floats | None) -> Figure:
+    """`truth` is the probability that a simulated dataset was drawn from."""
+    (x,), (discrete,), event = scene.ticks, scene.discrete, event_of(scene.model)
+    title = f"Probability of {event} by {short(surface['x_name'])}"
+    figure, axes = plot(title, scene.note, "", f"Probability of {event}")
+    highest = _fitted(axes, scene, surface)
+    if truth is not None:
+        axes.plot(x, truth, "D" if discrete else "--", color=GREEN, label="True curve", zorder=4)
+        highest = max(highest, truth.max())
+    if scene.cohort is not None:
+        places, shares = _observed(scene.cohort.values[scene.grid.axes[0]], scene.cohort.y, x, discrete)
+        label = "Observed share" + (", not adjusted" if surface["at"] else "")
+        if len(shares):
+            axes.plot(places + 0.15 * discrete, shares, "s", color=ORANGE, mec="white", ms=7, label=label, zorder=5)
+        highest = max(highest, shares.max(initial=0))
+    scene.frame(axes)
+    scene.scatter(axes)
+    risk_axis(axes, highest, 0.09 if scene.dots and scene.cohort else 0.02)
+    legend(figure)
+    return figure
+
+
+def surface(scene: Scene, found: ProbabilitySurface) -> Figure:
+    model, probability = scene.model, np.array(found["probability"])
+    figure, axes = plot(f"Probability of {event_of(model)}", scene.note, "", "", (7.2, 5.2))
+    x, y, heights = stepped(scene, probability)
+    levels = np.clip(MaxNLocator(10, steps=[1, 2, 5]).tick_values(0, max(heights.max(), 1e-6)), 0, 1)
+    levels, threshold = np.unique(levels), model.summary.threshold
+    filled = axes.contourf(x, y, heights.clip(1e-12, 1 - 1e-12), levels, cmap=RISK)
+    filled.set_rasterized(any(scene.discrete))
+    bar = figure.colorbar(filled, label=f"Probability of {event_of(model)}", pad=0.03)
+    as_percent(bar.ax.yaxis)
+    scene.frame(axes)
+    axes.grid(visible=False)
+    scene.scatter(axes)
+    if heights.min() < threshold < heights.max():
+        axes.contour(x, y, heights, [threshold], colors=ORANGE, linewidths=2.2)
+        axes.plot([], [], color=ORANGE, label=f"Threshold {percent(threshold)}")
+        bar.ax.axhline(threshold, color=ORANGE)
+    if all(scene.discrete) and probability.size <= MOST_FIGURES:
+        plate = {"boxstyle": "round", "facecolor": "white", "edgecolor": INK, "linewidth": 0.4}
+        for (across, up), value in np.ndenumerate(probability):
+            axes.text(across, up, percent(value), ha="center", va="center", size=9, bbox=plate, zorder=5)
+    legend(figure, 3)
+    return figure
+
+
+def effects(model: Model) -> Figure | None:
+    """A small curve for each predictor that can have one. It shows no patient."""
+    scenes = []
+    for name in leading_predictors(model)[:MOST_PANELS]:
+        with suppress(Unusable):
+            scenes.append(scene_of(model, Slice(x=name, resolution=41)))
+    if not scenes:
+        return None
+    n_columns = 2 if len(scenes) == 4 else min(len(scenes), 3)
+    n_rows, n_predictors = -(-len(scenes) // n_columns), len(model.design.predictors)
+    sentences = {
+        "The others are held at their typical values.": n_predictors > 1,
+        "Bands and bars are 95% intervals.": model.spread is not None,
+        f"{len(scenes)} of {n_predictors} predictors are shown.": len(scenes) < n_predictors,
+    }
+    note = " ".join(sentence for sentence, applies in sentences.items() if applies)
+    figure = sheet(f"Probability of {event_of(model)} by each predictor", note, (7.2, 0.7 + 1.75 * n_rows))
+    panels, highest = [figure.add_subplot(n_rows, n_columns, k + 1) for k in range(len(scenes))], 0.0
+    for axes, scene in zip(panels, scenes, strict=True):
+        highest = max(highest, _fitted(axes, scene, probability_surface(model, scene.query)))
+        axes.locator_params(nbins=4)
+        label_axis(axes.xaxis, scene.predictors[0], scene.ticks[0], 72 // n_columns)
+    for k, axes in enumerate(panels):
+        risk_axis(axes, highest, 0.02)
+        axes.tick_params(labelleft=k % n_columns == 0)
+        axes.set_ylabel("" if k % n_columns else "Probability")
+    return figure
+
+
+def risk_axis(axes: Axes, highest: float, margin: float) -> None:
+    """From 0 to 100%, or less far where the event is rare."""
+    ticks = np.asarray(MaxNLocator(5, steps=[1, 2, 2.5, 5]).tick_values(0, 1 if highest > 0.5 else max(highest, 1e-6)))
+    axes.set(yticks=ticks, ylim=(-margin * ticks[-1], (1 + margin) * ticks[-1]))
+    as_percent(axes.yaxis)
+
+
+def _fitted(axes: Axes, scene: Scene, surface: ProbabilitySurface) -> float:
+    """Draws the curve with its band, and gives the highest point."""
+    (x,), (discrete,), lower, upper = scene.ticks, scene.discrete, surface["lower"], surface["upper"]
+    axes.plot(x, surface["probability"], "o" if discrete else "-", color=BLUE, label="Model", zorder=4)
+    if lower and upper and discrete:
+        axes.vlines(x, lower, upper, color=BLUE, linewidth=1.5, label="95% interval", zorder=4)
+    elif lower and upper:
+        axes.fill_between(x, lower, upper, color=BLUE, alpha=0.15, linewidth=0, label="95% band")
+    return float(np.max(upper or surface["probability"]))
+
+
+def _observed(values: Floats, y: Floats, ticks: Floats, discrete: bool) -> tuple[Floats, Floats]:
+    """The mean value and the share of events in groups of rows, none of them small."""
+    inside = (values >= ticks[0]) & (values <= ticks[-1])
+    values, y = values[inside], y[inside]
+    n_groups = min(len(y) // SMALLEST_BIN, 10)
+    cuts = np.quantile(values, np.arange(1, n_groups) / n_groups) if n_groups and not discrete else ticks
+    groups = np.searchsorted(cuts, values)
+    counts = np.bincount(groups)
+    large = counts >= SMALLEST_BIN
+    return np.bincount(groups, values)[large] / counts[large], np.bincount(groups, y)[large] / counts[large]

@@ -1,0 +1,72 @@
+"""An evaluation as plots and the report present it."""
+
+from dataclasses import dataclass
+from typing import get_args
+
+import numpy as np
+
+from service.modeling.evaluation import Findings, Method
+from service.modeling.performance import Curve, Section
+from service.stats.arrays import Floats
+
+TITLES: dict[Method, str] = {
+    "loocv": "Leave-one-out",
+    "kfold": "Cross-validation",
+    "bootstrap": "Bootstrap",
+    "external": "New data",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """`id` is the stored evaluation's, if it is one."""
+
+    findings: Findings
+    id: str | None
+    dataset: str
+    dataset_name: str
+
+    @property
+    def has_curves(self) -> bool:
+        return self.findings.keys() >= set(get_args(Section))
+
+    @property
+    def method(self) -> Method:
+        return self.findings["method"]
+
+    @property
+    def title(self) -> str:
+        return TITLES[self.method]
+
+    @property
+    def rate(self) -> float:
+        return self.findings["n_events"] / self.findings["n_rows"]
+
+    @property
+    def telling_thresholds(self) -> list[int]:
+        """Up to ten rows of the table by threshold, among those that split the patients."""
+        thresholds, called = columns(self.findings["thresholds"], "threshold", "share_called")
+        splitting = (called > 0) & (called < 1)
+        is_round = np.isin(np.rint(100 * thresholds), [5, *range(10, 100, 10)])
+        return np.flatnonzero(splitting & (is_round | (splitting.sum() <= 10))).tolist()
+
+    def metric(self, name: str) -> float | None:
+        return self.findings["metrics"].get(name)
+
+    def interval(self, name: str) -> tuple[float, float] | None:
+        return self.findings["intervals"].get(name)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """`own` resample the model's own rows. `obstacle` is the code of what prevents a cross-validation, if any."""
+
+    own: list[Validation]
+    external: list[Validation]
+    by_subgroup: list[Validation]
+    obstacle: str | None
+
+
+def columns(curve: Curve, *names: str) -> list[Floats]:
+    """Null becomes NaN."""
+    return [np.array(curve[name], float) for name in names]
