@@ -16,7 +16,7 @@ from service.api.calls import Services
 from service.api.documentation import DESCRIPTION, TAGS, complete
 from service.api.keys import admin_key
 from service.api.problems import problem
-from service.api.routers import audit, datasets, evaluations, health, models, predict, reports, understanding
+from service.api.routers import audit, datasets, evaluations, health, models, outcomes, predict, reports, understanding
 from service.errors import NotFound, WrongMethod
 from service.jobs.pool import Pool
 from service.logs import configure_logs
@@ -32,8 +32,10 @@ ROUTERS = (
     models.understanding,
     understanding.router,
     reports.router,
+    outcomes.router,
     audit.router,
     health.router,
+    outcomes.deleting,
     evaluations.deleting,
     models.deleting,
     datasets.deleting,

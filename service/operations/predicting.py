@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import SkipValidation, model_validator
+from pydantic import Field, SkipValidation, model_validator
 from typing_extensions import TypedDict
 
 from service.errors import Unusable
@@ -12,10 +12,12 @@ from service.modeling.prediction import Prediction, predictions
 from service.modeling.recipe import Label, Threshold
 from service.modeling.scoring import score, score_all
 from service.operations.context import Context, DatasetReference, OnModel
+from service.operations.outcomes import Retry, Subject, as_rows
 from service.settings import Limits
 from service.store.audit import disclose
 from service.store.datasets import open_table
 from service.store.models import Version, find_model
+from service.store.predictions import Row
 from service.tables.table import Column, Numbers
 from service.tables.writing import to_csv
 
@@ -24,6 +26,8 @@ class Predicting(OnModel):
     # The design checks each value, far faster than a schema would.
     patients: Annotated[list[dict[str, Any]] | None, SkipValidation] = None
     """A value is a number, a level, `{value, unit}`, or null where the model imputes. Other keys are ignored."""
+    subjects: list[Subject] | None = Field(None, fail_fast=True)
+    """Your identifier for each patient. Only with these are the predictions stored, each with an `id`."""
     dataset: DatasetReference | None = None
     id_column: str | None = None
     """The dataset's column to give back with each prediction, as `id`."""
@@ -42,6 +46,8 @@ class Predicting(OnModel):
             raise ValueError("`id_column` needs `dataset`")
         if self.dataset is None and not (type(self.patients) is list and {dict}.issuperset(map(type, self.patients))):
             raise ValueError('`patients` must be a list of objects, such as [{"age": 60}]')
+        if self.subjects is not None and (self.patients is None or len(self.subjects) != len(self.patients)):
+            raise ValueError("`subjects` needs `patients`, and one entry for each of them")
         return self
 
 
@@ -53,12 +59,17 @@ class Predicted(TypedDict):
     predictions: list[Prediction]
 
 
-def predict_patients(version: Version, request: Predicting, limits: Limits) -> Predicted:
+def predict_patients(
+    version: Version, request: Predicting, limits: Limits, retry: Retry | None
+) -> tuple[Predicted, list[Row]]:
+    """The answer, and what must be stored before it is given."""
     model, records = version.model, request.patients or []
     check_batch(len(records), model.design.width, limits)
     patients, threshold = from_records(model.design, records), _threshold(version, request)
     scores = score_all(model, patients, request.extrapolate)
-    return _answer(version, threshold, predictions(model, patients, scores, threshold, request.explain))
+    found, subjects = predictions(model, patients, scores, threshold, request.explain), request.subjects
+    rows = as_rows(version.id, subjects, patients.values, scores.logit, threshold, found, retry) if subjects else []
+    return predicted(version, threshold, found), rows
 
 
 def check_batch(n_patients: int, width: int, limits: Limits) -> None:
@@ -83,7 +94,7 @@ def predict_dataset(context: Context, request: Predicting) -> Predicted:
         prediction["row"] = row + 1
         if ids is not None:
             prediction["id"] = ids[row]
-    return _answer(version, threshold, found)
+    return predicted(version, threshold, found)
 
 
 def predict_dataset_as_csv(context: Context, request: Predicting) -> bytes:
@@ -109,7 +120,7 @@ def _threshold(version: Version, request: Predicting) -> float:
     return version.model.summary.threshold if request.threshold is None else request.threshold
 
 
-def _answer(version: Version, threshold: float, found: list[Prediction]) -> Predicted:
+def predicted(version: Version, threshold: float, found: list[Prediction]) -> Predicted:
     outcome = version.model.outcome
     return {
         "model": version.id,

@@ -12,7 +12,7 @@ from sqlalchemy import exc
 from service.errors import Conflict, Unavailable
 from service.schema import to_json
 from service.settings import Settings
-from service.store.callers import caller
+from service.store.callers import Caller, caller
 from service.store.tables import audit, revision
 
 BUSY_SECONDS = 60
@@ -85,9 +85,11 @@ def announce_change(connection: sa.Connection) -> None:
 
 
 def enter_in_audit(connection: sa.Connection, kind: str, resource: str | None) -> None:
-    who = caller.get()
-    entry = {"key": who.key, "action": who.action, "request_id": who.request_id, "kind": kind, "resource": resource}
-    connection.execute(audit.insert(), entry)
+    connection.execute(audit.insert(), audit_entry(caller.get(), kind, resource))
+
+
+def audit_entry(who: Caller, kind: str, resource: str | None) -> dict[str, str | None]:
+    return {"key": who.key, "action": who.action, "request_id": who.request_id, "kind": kind, "resource": resource}
 
 
 def new_id(prefix: str) -> str:

@@ -1,0 +1,159 @@
+"""Keep predictions for subjects, read them back, and record what happened."""
+
+import hashlib
+import secrets
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Annotated, Self
+
+import numpy as np
+import orjson
+from pydantic import Field, StrictBool, model_validator
+from typing_extensions import TypedDict
+
+from service.errors import Conflict, Unusable
+from service.modeling.history import decoded, is_event
+from service.modeling.prediction import Prediction
+from service.modeling.recipe import Label
+from service.schema import Schema, to_json
+from service.stats.arrays import Floats
+from service.store.audit import disclose
+from service.store.database import Database
+from service.store.models import Version, find_model
+from service.store.paging import Page, Paging
+from service.store.predictions import Row, find_prediction, list_predictions, set_outcome
+
+Subject = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]+$")]
+
+
+@dataclass(frozen=True)
+class Retry:
+    """Digests that tell a call's retries from other calls. Neither gives away the key or the body."""
+
+    key: str
+    body: str
+
+    @classmethod
+    def of(cls, caller: str, idempotency_key: str, body: bytes) -> Self:
+        named = to_json([caller, idempotency_key])
+        return cls(hashlib.sha256(named).hexdigest(), hashlib.sha256(named + body).hexdigest())
+
+
+class StoredPrediction(Prediction):
+    """`inputs` are in the model's units, and null where they were imputed. `observed` is the outcome, once known."""
+
+    model: str
+    subject: str
+    created_at: datetime
+    threshold: float
+    inputs: dict[str, float | str | None]
+    observed: Label | None
+    observed_at: datetime | None
+
+
+class PredictionQuery(Paging):
+    model: str | None = Field(None, min_length=1)
+    """`name@version`, or `name` for its live version."""
+    subject: Subject | None = None
+
+
+class Happened(Schema):
+    value: Label | None = None
+    """One of the outcome's two values. Null withdraws an outcome."""
+    had_event: StrictBool | None = None
+    """In place of `value`."""
+
+    @model_validator(mode="after")
+    def _one_of_them(self) -> Self:
+        if len(self.model_fields_set) != 1:
+            raise ValueError("give either `value` or `had_event`")
+        return self
+
+
+class Recorded(TypedDict):
+    id: str
+    observed: Label | None
+
+
+def as_rows(
+    model: str,
+    subjects: list[str],
+    values: Floats,
+    logits: Floats,
+    threshold: float,
+    found: list[Prediction],
+    retry: Retry | None,
+) -> list[Row]:
+    """Also gives each prediction its `id`."""
+    now, rows = datetime.now(UTC), list[Row]()
+    # The time comes first, so that new ids go to the end of their index.
+    stem, inputs = f"pr_{int(now.timestamp() * 1000):012x}", values.T.astype("<f8", order="C")
+    for position, (subject, logit, prediction) in enumerate(zip(subjects, logits.tolist(), found, strict=True)):
+        prediction["id"] = prediction_id = stem + secrets.token_hex(10)
+        rows.append(
+            {
+                "id": prediction_id,
+                "model": model,
+                "subject": subject,
+                "created_at": now,
+                "inputs": inputs[position].tobytes(),
+                "logit": logit,
+                "threshold": threshold,
+                "result": to_json(prediction),
+                "had_event": None,
+                "outcome_at": None,
+                "position": position,
+                "retry_key": retry.key if retry else None,
+                "retry_body": retry.body if retry else None,
+            }
+        )
+    return rows
+
+
+def replayed(earlier: list[Row], retry: Retry, n_patients: int) -> list[Prediction]:
+    """What the first call with this Idempotency-Key was told."""
+    if earlier[0]["retry_body"] != retry.body:
+        raise Unusable("idempotency_key_reused", "This Idempotency-Key was used with another body. Send a new key.")
+    if len(earlier) < n_patients:
+        raise Conflict("partly_erased", "This call was answered before, and some of its subjects were erased since.")
+    return [orjson.loads(row["result"]) for row in earlier]
+
+
+def read_stored(database: Database, prediction_id: str) -> StoredPrediction:
+    row = find_prediction(database, prediction_id)
+    disclose(database, prediction_id)
+    return _describe(find_model(database, row["model"]), row)
+
+
+def list_stored(database: Database, query: PredictionQuery) -> Page[StoredPrediction]:
+    model = query.model and find_model(database, query.model).id
+    page = list_predictions(database, model, query.subject, query)
+    disclose(database, model or "predictions")
+    versions = {name: find_model(database, name) for name in {row["model"] for row in page["items"]}}
+    items = [_describe(versions[row["model"]], row) for row in page["items"]]
+    return {"items": items, "total": page["total"], "limit": page["limit"], "offset": page["offset"]}
+
+
+def _describe(version: Version, row: Row) -> StoredPrediction:
+    values = zip(version.model.design.predictors, np.frombuffer(row["inputs"], "<f8").tolist(), strict=True)
+    prediction: Prediction = orjson.loads(row["result"])
+    return {
+        **prediction,
+        "model": row["model"],
+        "subject": row["subject"],
+        "created_at": row["created_at"],
+        "threshold": row["threshold"],
+        "inputs": {predictor.name: decoded(predictor, value) for predictor, value in values},
+        "observed": _label(version, row["had_event"]),
+        "observed_at": row["outcome_at"],
+    }
+
+
+def record_outcome(database: Database, version: Version, prediction_id: str, happened: Happened) -> Recorded:
+    had_event = happened.had_event if happened.value is None else is_event(version.model, happened.value)
+    set_outcome(database, prediction_id, had_event)
+    return Recorded(id=prediction_id, observed=_label(version, had_event))
+
+
+def _label(version: Version, had_event: bool | None) -> Label | None:
+    return None if had_event is None else version.model.outcome.labels[had_event]

@@ -1,0 +1,140 @@
+"""Predictions that were made for a subject, and their outcomes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, cast
+
+import numpy as np
+import sqlalchemy as sa
+from typing_extensions import TypedDict
+
+from service.errors import NotFound, shown
+from service.modeling.history import History
+from service.store.callers import Caller
+from service.store.database import Database, audit_entry
+from service.store.paging import Page, Paging, page_of
+from service.store.tables import audit, predictions
+
+INSERT, AUDIT = predictions.insert(), audit.insert()
+EARLIER = (
+    predictions.select()
+    .where(predictions.c.retry_key.in_(sa.bindparam("keys", expanding=True)))
+    .order_by(predictions.c.position)
+)
+HISTORY = sa.select(*predictions.c["subject", "created_at", "inputs", "logit", "had_event"])
+ROWS_AT_ONCE = 20_000
+
+
+class Row(TypedDict):
+    """`position` is the patient's place in the call."""
+
+    id: str
+    model: str
+    subject: str
+    created_at: datetime
+    inputs: bytes
+    logit: float
+    threshold: float
+    result: bytes
+    had_event: bool | None
+    outcome_at: datetime | None
+    position: int
+    retry_key: str | None
+    retry_body: str | None
+
+
+@dataclass(frozen=True)
+class Selection:
+    """One version's predictions, from `since` to `until`."""
+
+    model: str
+    since: datetime | None
+    until: datetime | None
+
+    def where(self, model: sa.Column[str], moment: sa.Column[datetime]) -> sa.ColumnElement[bool]:
+        return sa.and_(
+            model == self.model,
+            sa.true() if self.since is None else moment >= self.since,
+            sa.true() if self.until is None else moment <= self.until,
+        )
+
+
+def save_calls(database: Database, calls: Sequence[tuple[Caller, list[Row]]]) -> list[list[Row]]:
+    """Each call's rows, in one transaction. A call whose retry key is known gets the earlier call's rows instead."""
+    known: dict[str, list[Row]] = {}
+    with database.bookkeeping() as connection:
+        if keys := [key for _, rows in calls if (key := rows[0]["retry_key"])]:
+            for row in connection.execute(EARLIER, {"keys": keys}).mappings():
+                known.setdefault(row["retry_key"], []).append(cast(Row, row))
+        kept = [known.setdefault(key, rows) if (key := rows[0]["retry_key"]) else rows for _, rows in calls]
+        if new := [(who, rows) for (who, rows), stored in zip(calls, kept, strict=True) if stored is rows]:
+            connection.execute(INSERT, [row for _, rows in new for row in rows])
+            connection.execute(AUDIT, [audit_entry(who, "write", rows[0]["model"]) for who, rows in new])
+    return kept
+
+
+def find_call(database: Database, retry_key: str) -> list[Row]:
+    with database.reading() as connection:
+        return [cast(Row, row) for row in connection.execute(EARLIER, {"keys": [retry_key]}).mappings()]
+
+
+def find_prediction(database: Database, prediction_id: str) -> Row:
+    with database.reading() as connection:
+        row = connection.execute(predictions.select().where(predictions.c.id == prediction_id)).mappings().first()
+    if row is None:
+        raise _not_found(prediction_id)
+    return cast(Row, row)
+
+
+def list_predictions(database: Database, model: str | None, subject: str | None, paging: Paging) -> Page[Row]:
+    given = {name: value for name, value in {"model": model, "subject": subject}.items() if value is not None}
+    return page_of(database, predictions.select().filter_by(**given), paging)
+
+
+def set_outcome(database: Database, prediction_id: str, had_event: bool | None) -> None:
+    values = {"had_event": had_event, "outcome_at": None if had_event is None else datetime.now(UTC)}
+    with database.writing() as connection:
+        if not connection.execute(predictions.update().where(predictions.c.id == prediction_id), values).rowcount:
+            raise _not_found(prediction_id)
+
+
+def erase_subject(database: Database, subject: str) -> int:
+    with database.erasing() as connection:
+        return connection.execute(predictions.delete().where(predictions.c.subject == subject)).rowcount
+
+
+def count_predictions(database: Database, selection: Selection) -> int:
+    with database.reading() as connection:
+        return connection.execute(sa.select(sa.func.count()).where(_chosen(selection))).scalar_one()
+
+
+def read_history(database: Database, selection: Selection, n_predictors: int) -> History:
+    """Oldest first."""
+    query = HISTORY.where(_chosen(selection)).order_by(predictions.c.created_at, predictions.c.position)
+    numbers: dict[str, int] = {}
+    subjects, days, inputs, logits, events = list[int](), list[int](), bytearray(), list[float](), list[Any]()
+    with database.reading() as connection:
+        for rows in connection.execution_options(yield_per=ROWS_AT_ONCE).execute(query).partitions():
+            names, moments, cells, own_logits, own_events = zip(*rows, strict=True)
+            subjects += [numbers.setdefault(name, len(numbers)) for name in names]
+            days += map(datetime.toordinal, moments)
+            inputs += b"".join(cells)
+            logits += own_logits
+            events += own_events
+    return History(
+        np.array(subjects, np.intp),
+        np.datetime64("0000-12-31") + np.array(days, np.int64),
+        np.frombuffer(inputs, "<f8").reshape(len(logits), n_predictors).T,
+        np.array(logits, float),
+        np.array(events, float),
+    )
+
+
+def _chosen(selection: Selection) -> sa.ColumnElement[bool]:
+    return selection.where(predictions.c.model, predictions.c.created_at)
+
+
+def _not_found(prediction_id: str) -> NotFound:
+    detail = f"There is no prediction {shown(prediction_id)}. Only those made with `subjects` are kept."
+    return NotFound("prediction_not_found", detail)
