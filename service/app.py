@@ -15,13 +15,29 @@ from service.api.cache import Cache
 from service.api.calls import Services
 from service.api.documentation import DESCRIPTION, TAGS, complete
 from service.api.keys import admin_key
+from service.api.observing import Observed
 from service.api.problems import problem
-from service.api.routers import audit, datasets, evaluations, health, models, outcomes, predict, reports, understanding
+from service.api.routers import (
+    audit,
+    datasets,
+    evaluations,
+    health,
+    jobs,
+    keys,
+    models,
+    outcomes,
+    predict,
+    reports,
+    understanding,
+)
+from service.api.uploads import sweep_uploads
 from service.errors import NotFound, WrongMethod
+from service.jobs.durable import Jobs
 from service.jobs.pool import Pool
 from service.logs import configure_logs
 from service.settings import Settings
 from service.store.database import Database
+from service.store.keys import digest_of
 
 # Routes are tried in this order, so the busiest come first.
 ROUTERS = (
@@ -33,9 +49,13 @@ ROUTERS = (
     understanding.router,
     reports.router,
     outcomes.router,
+    jobs.router,
+    keys.router,
     audit.router,
     health.router,
     outcomes.deleting,
+    jobs.deleting,
+    keys.deleting,
     evaluations.deleting,
     models.deleting,
     datasets.deleting,
@@ -57,6 +77,7 @@ def create_app() -> FastAPI:
     )
     app.router.routes[:0] = [route for router in ROUTERS for route in router.routes]
     app.add_route("/", lambda _: RedirectResponse("docs"), include_in_schema=False)
+    app.add_middleware(Observed, log_requests=Settings().log_requests)
     inferred = app.openapi
     app.openapi = cache(lambda: complete(app, inferred()))  # type: ignore[method-assign]
     return app
@@ -65,11 +86,14 @@ def create_app() -> FastAPI:
 @asynccontextmanager
 async def _lifespan(_: FastAPI) -> AsyncIterator[dict[str, Services]]:
     settings = Settings()
-    database = Database(settings)
-    services = Services(settings, database, Cache(database), Pool(settings), admin_key(settings).encode())
-    watching = asyncio.create_task(services.cache.watch())
+    database, pool = Database(settings), Pool(settings)
+    cache, admin = Cache(database, settings), digest_of(admin_key(settings))
+    services = Services(settings, database, cache, pool, Jobs(settings, database, pool), admin)
+    upkeep = [asyncio.create_task(task) for task in (cache.watch(), sweep_uploads())]
     yield {"services": services}
-    watching.cancel()
+    for task in upkeep:
+        task.cancel()
+    await services.jobs.close()
     await services.pool.close()
     database.engine.dispose()
 

@@ -1,13 +1,22 @@
-"""The `clinlogit` command."""
+"""The `clinlogit` command. Each subcommand imports only what it needs."""
 
 import argparse
+import asyncio
+import getpass
 import os
+import signal
 import sys
+from contextlib import ExitStack
+from tempfile import TemporaryDirectory
+from typing import get_args
 
 from pydantic import ValidationError
+from pydantic_settings import SettingsError
 
-from service.errors import Unavailable
+from service.errors import ServiceError, Unavailable
+from service.logs import configure_logs, log
 from service.settings import Settings
+from service.store.callers import Caller, Scope, caller
 
 
 def main() -> None:
@@ -16,14 +25,20 @@ def main() -> None:
     # Cores go to requests and folds: threads inside one matrix product made these shapes slower.
     for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ.setdefault(variable, "1")
+    configure_logs()
     try:
         settings = Settings()
     except ValidationError as invalid:
         sys.exit("\n".join(f"CLINLOGIT_{str(error['loc'][0]).upper()}: {error['msg']}" for error in invalid.errors()))
+    except SettingsError as error:
+        sys.exit(f'A list must be written as JSON, such as ["a", "b"]: {error}')
     try:
+        _migrate(settings)
         arguments.command(arguments, settings)
-    except Unavailable as error:
-        sys.exit(f"The database cannot be used: {getattr(error.__cause__, 'orig', error.detail)}")
+    except ServiceError as error:
+        sys.exit(error.detail)
+    except OSError as error:
+        sys.exit(str(error))
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -33,30 +48,121 @@ def _parser() -> argparse.ArgumentParser:
     serve.add_argument("--host", default="127.0.0.1")
     serve.add_argument("--port", type=int, default=8000)
     serve.add_argument("--workers", type=int, default=1, help="server processes (default: 1)")
+    serve.add_argument("--tls-certificate", metavar="FILE", help="serve HTTPS with this PEM certificate chain")
+    serve.add_argument("--tls-key", metavar="FILE", help="its private key")
     serve.set_defaults(command=_serve)
+    commands.add_parser("worker", help="run jobs, and serve nothing").set_defaults(command=_work)
+
+    keys = commands.add_parser("keys", help="make, list and revoke keys").add_subparsers(
+        required=True, metavar="action"
+    )
+    create = keys.add_parser("create", help="make a key, and print it this once")
+    create.add_argument("name", help="who holds it, as the audit trail will show")
+    create.add_argument("--scope", action="append", required=True, choices=get_args(Scope), help="may be repeated")
+    create.set_defaults(command=_create_key)
+    keys.add_parser("list", help="list the keys' names and scopes").set_defaults(command=_list_keys)
+    revoke = keys.add_parser("revoke", help="stop a key from working")
+    revoke.add_argument("name")
+    revoke.set_defaults(command=_revoke_key)
     return parser
+
+
+def _migrate(settings: Settings) -> None:
+    from sqlalchemy.exc import DBAPIError
+
+    from service.store.database import Database
+    from service.store.migrating import migrate
+
+    database = Database(settings)
+    try:
+        migrate(database)
+    except (Unavailable, DBAPIError) as error:
+        reason = str(getattr(error.__cause__, "orig", error.__cause__)).splitlines()[0]
+        password = database.engine.url.password
+        sys.exit(f"The database cannot be used: {reason.replace(password, '***') if password else reason}")
+    database.engine.dispose()
 
 
 def _serve(arguments: argparse.Namespace, settings: Settings) -> None:
     import uvicorn
 
     from service.api.keys import KEY_FILE, admin_key
-    from service.store.database import Database
-    from service.store.migrating import migrate
+    from service.api.observing import SHARED_METRICS
 
-    database = Database(settings)
-    migrate(database)
-    database.engine.dispose()
     admin_key(settings)
     if settings.admin_key is None:
-        print(f"The admin key is in {settings.data_dir / KEY_FILE}", file=sys.stderr)
-    uvicorn.run(
-        "service.app:create_app",
-        factory=True,
-        host=arguments.host,
-        port=arguments.port,
-        workers=arguments.workers,
-        access_log=False,  # A URL may name a subject.
-        server_header=False,
-        ws="none",
-    )
+        log.info("The admin key is in %s", settings.data_dir / KEY_FILE)
+    with ExitStack() as until_exit:
+        if arguments.workers > 1:
+            os.environ[SHARED_METRICS] = until_exit.enter_context(TemporaryDirectory(prefix="clinlogit-metrics-"))
+        uvicorn.run(
+            "service.app:create_app",
+            factory=True,
+            host=arguments.host,
+            port=arguments.port,
+            workers=arguments.workers,
+            ssl_certfile=arguments.tls_certificate,
+            ssl_keyfile=arguments.tls_key,
+            timeout_graceful_shutdown=settings.shutdown_seconds,
+            timeout_keep_alive=75,  # Longer than a proxy's, so that it never reuses a connection that is closing.
+            log_config=None,
+            access_log=False,  # A URL may name a subject.
+            server_header=False,
+            ws="none",
+        )
+
+
+def _work(_: argparse.Namespace, settings: Settings) -> None:
+    from service.jobs.durable import Jobs
+    from service.jobs.pool import Pool
+    from service.store.database import Database
+
+    async def until_stopped() -> None:
+        pool, stopped, loop = Pool(settings), asyncio.Event(), asyncio.get_running_loop()
+        jobs = Jobs(settings.model_copy(update={"run_jobs": True}), Database(settings), pool)
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, lambda *_: loop.call_soon_threadsafe(stopped.set))
+        log.info("The worker has started.")
+        await stopped.wait()
+        await jobs.close()
+        await pool.close()
+
+    asyncio.run(until_stopped())
+
+
+def _create_key(arguments: argparse.Namespace, settings: Settings) -> None:
+    from service.store.database import Database
+    from service.store.keys import KeyRequest, create_key
+
+    try:
+        request = KeyRequest(name=arguments.name, scopes=arguments.scope)
+    except ValidationError as invalid:
+        sys.exit(f"name: {invalid.errors()[0]['msg']}")
+    _act_as_user("create_key")
+    print(create_key(Database(settings), request)["key"])
+
+
+def _list_keys(_: argparse.Namespace, settings: Settings) -> None:
+    from service.store.database import Database
+    from service.store.keys import list_keys
+    from service.store.paging import Paging
+
+    for key in reversed(list_keys(Database(settings), Paging.model_construct(limit=10**9))["items"]):
+        state = f"revoked {key['revoked_at']:%F}" if key["revoked_at"] else f"made {key['created_at']:%F}"
+        print(key["name"], ",".join(key["scopes"]), state, sep="\t")
+
+
+def _revoke_key(arguments: argparse.Namespace, settings: Settings) -> None:
+    from service.store.database import Database
+    from service.store.keys import revoke_key
+
+    _act_as_user("revoke_key")
+    revoke_key(Database(settings), arguments.name)
+
+
+def _act_as_user(action: str) -> None:
+    try:
+        user = getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        user = "unnamed"
+    caller.set(Caller(f"command:{user}", ["admin"], action))

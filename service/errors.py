@@ -2,7 +2,21 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
-from typing import Any, ClassVar
+from http import HTTPStatus
+from typing import Any, ClassVar, NotRequired
+
+from typing_extensions import TypedDict
+
+
+class Problem(TypedDict):
+    """`code` is stable. `detail` names the cause, the place and the remedy."""
+
+    type: str
+    title: str
+    status: int
+    code: str
+    detail: str
+    errors: NotRequired[list[dict[str, Any]]]
 
 
 class ServiceError(Exception):
@@ -19,6 +33,12 @@ class ServiceError(Exception):
 
     def __str__(self) -> str:
         return self.code
+
+    def as_problem(self) -> dict[str, Any]:
+        """In the form of RFC 9457."""
+        title = HTTPStatus(self.status).phrase
+        problem = Problem(type="about:blank", title=title, status=self.status, code=self.code, detail=self.detail)
+        return {**problem, **self.extra}
 
 
 class Unauthorized(ServiceError):

@@ -1,24 +1,30 @@
 """One HTTP call, and the services that it can use."""
 
+import asyncio
+import re
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 from typing import Any
 
 import orjson
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from service.api.cache import Cache
+from service.api.observing import HEAVY_CALLS
 from service.errors import TooLarge, Unusable
 from service.jobs import pool
+from service.jobs.durable import Jobs
 from service.modeling.predictors import Numeric
 from service.modeling.units import check_unit
+from service.operations import context
 from service.schema import to_json
 from service.settings import Settings
 from service.store.database import Database
 from service.store.models import Version, find_model
 
 JSON = "application/json"
+ASYNC = re.compile(r"(^|,)\s*respond-async\s*($|[,;])", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -27,7 +33,8 @@ class Services:
     database: Database
     cache: Cache
     pool: pool.Pool
-    admin_key: bytes
+    jobs: Jobs
+    admin_digest: str
 
 
 class Call(Request):
@@ -35,6 +42,7 @@ class Call(Request):
 
     services: Services
     most_bytes: int
+    may_be_job: bool
 
     async def stream(self) -> AsyncGenerator[bytes, None]:
         size = int(self.headers.get("content-length", 0))
@@ -59,10 +67,36 @@ class Call(Request):
         return await self.services.cache.get(_ready_to_predict, reference)
 
     async def run(
-        self, operation: pool.Operation[pool.Request], request: pool.Request, status: int = 200, media_type: str = JSON
+        self,
+        operation: pool.Operation[context.Request],
+        request: context.Request,
+        status: int = 200,
+        media_type: str = JSON,
     ) -> Response:
-        """Answer with the result of an operation, run in the process pool."""
-        return Response(await self.services.pool.run(operation, request), status, media_type=media_type)
+        """Answer with the result of an operation, run in the process pool, or with a job that will hold it.
+
+        A client that goes away stops its direct work.
+        """
+        if self.may_be_job and any(map(ASYNC.search, self.headers.getlist("prefer"))):
+            job = await self.services.jobs.submit(operation, request)
+            response = answer(job, 202)
+            response.headers.update({"Location": f"/jobs/{job['id']}", "Preference-Applied": "respond-async"})
+            return response
+        work = asyncio.create_task(self.services.pool.run(pool.order_of(operation, request)))
+        departure = asyncio.create_task(self._departure())
+        try:
+            with HEAVY_CALLS.track_inprogress():
+                await asyncio.wait([work, departure], return_when=asyncio.FIRST_COMPLETED)
+            if not work.done():
+                raise ClientDisconnect
+            return Response(work.result(), status, media_type=media_type)
+        finally:
+            work.cancel()
+            departure.cancel()
+
+    async def _departure(self) -> None:
+        while (await self.receive())["type"] != "http.disconnect":
+            pass
 
 
 def answer(result: object, status: int = 200, media_type: str = JSON) -> Response:

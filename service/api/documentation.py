@@ -6,8 +6,9 @@ from fastapi import Body, FastAPI, Path
 from pydantic import TypeAdapter
 
 from service.api.calls import JSON
-from service.api.problems import MEDIA_TYPE, Problem, problem
+from service.api.problems import MEDIA_TYPE, problem
 from service.api.routing import GuardedRoute
+from service.errors import Problem
 
 DESCRIPTION = """Train a logistic regression on past patients, learn how far to trust it, and predict for new ones.
 
@@ -27,6 +28,17 @@ TAGS = [
 EXAMPLE_DATASET = "therapy-study"
 EXAMPLE_MODEL = "therapy"
 REFERENCE = "#/components/schemas/{model}"
+PREFER = {
+    "name": "Prefer",
+    "in": "header",
+    "description": "`respond-async` runs this as a job.",
+    "schema": {"type": "string"},
+}
+ACCEPTED = {
+    "description": "Accepted as a job",
+    "headers": {"Location": {"schema": {"type": "string"}}},
+    "content": {JSON: {"schema": {"$ref": REFERENCE.format(model="Job")}}},
+}
 
 ModelPath = Annotated[
     str,
@@ -68,6 +80,9 @@ def _complete_operation(operation: dict[str, Any], route: GuardedRoute, schemas:
     if route.needs.scope != "nothing":
         operation["security"] = [{"key": []}]
         operation["description"] = f"{operation.get('description', '')}\n\nScope: `{route.needs.scope}`.".strip()
+    if route.needs.job:
+        operation.setdefault("parameters", []).append(PREFER)
+        operation["responses"]["202"] = ACCEPTED
     operation["responses"].pop("422", None)
     own_form = route.needs.render is not problem
     content = {"*/*": {}} if own_form else {MEDIA_TYPE: {"schema": {"$ref": REFERENCE.format(model="Problem")}}}

@@ -2,11 +2,16 @@
 
 import base64
 import binascii
+import hmac
 import secrets
 import sys
+from contextlib import suppress
 
+from service.api.calls import Services
 from service.errors import Unauthorized
 from service.settings import Settings
+from service.store.callers import Scope
+from service.store.keys import PREFIX, digest_of, holder_of, unknown_key
 
 KEY_FILE = "admin-key"
 
@@ -21,7 +26,9 @@ def admin_key(settings: Settings) -> str:
         draft = path.with_suffix(f".{secrets.token_hex(4)}")
         draft.touch(mode=0o600)
         draft.write_text(secrets.token_urlsafe(32) + "\n")
-        draft.replace(path)
+        with suppress(FileExistsError):  # Another server was first.
+            path.hardlink_to(draft)
+        draft.unlink()
         if sys.stderr.isatty():
             print(f"The admin key is {path.read_text().strip()}", file=sys.stderr)
     return path.read_text().strip()
@@ -40,5 +47,11 @@ def presented_key(authorization: str, basic: bool) -> str:
     raise Unauthorized("no_key", "This call needs the header `Authorization: Bearer KEY`.")
 
 
-def unknown_key() -> Unauthorized:
-    return Unauthorized("unknown_key", "The key is not known here.")
+async def holder(services: Services, key: str) -> tuple[str, list[Scope]]:
+    """The key's name and scopes."""
+    digest = digest_of(key)
+    if hmac.compare_digest(digest, services.admin_digest):
+        return "admin", ["admin"]
+    if not key.startswith(PREFIX):
+        raise unknown_key()
+    return await services.cache.get(holder_of, digest)

@@ -1,11 +1,9 @@
 """Errors as RFC 9457 problem documents."""
 
 from collections.abc import Sequence
-from http import HTTPStatus
-from typing import Any, NotRequired
+from typing import Any
 
 from starlette.responses import Response
-from typing_extensions import TypedDict
 
 from service.errors import ServiceError, Unusable, shown
 from service.schema import to_json
@@ -14,21 +12,8 @@ MEDIA_TYPE = "application/problem+json"
 MOST_FAULTS = 20
 
 
-class Problem(TypedDict):
-    """`code` is stable. `detail` names the cause, the place and the remedy."""
-
-    type: str
-    title: str
-    status: int
-    code: str
-    detail: str
-    errors: NotRequired[list[dict[str, Any]]]
-
-
 def problem(error: ServiceError) -> Response:
-    title = HTTPStatus(error.status).phrase
-    body = Problem(type="about:blank", title=title, status=error.status, code=error.code, detail=error.detail)
-    return Response(to_json({**body, **error.extra}), error.status, media_type=MEDIA_TYPE)
+    return Response(to_json(error.as_problem()), error.status, media_type=MEDIA_TYPE)
 
 
 def invalid_request(errors: Sequence[Any]) -> Unusable:

@@ -1,6 +1,5 @@
 """Every route says what it needs, and is guarded before its body is read."""
 
-import hmac
 import inspect
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
@@ -15,16 +14,17 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from service.api.calls import JSON, Call
-from service.api.keys import presented_key, unknown_key
+from service.api.keys import holder, presented_key
 from service.api.problems import invalid_request, problem
 from service.errors import ServiceError, Unusable
-from service.logs import log_failure
+from service.logs import log_failure, request_id
 from service.store.callers import Caller, caller
 
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
-Right = Literal["nothing", "predict", "read", "train", "admin"]
+Right = Literal["nothing", "predict", "metrics", "read", "train", "admin"]
 
 RETRY_SECONDS = "2"
+CLIENT_LEFT = 499  # Only the log sees it.
 # Path parameters that the audit trail may hold. A subject is not among them.
 RESOURCES = frozenset({"dataset", "model", "name", "evaluation", "prediction", "job", "key"})
 
@@ -85,17 +85,19 @@ class GuardedRoute(APIRoute):
         call.services = call.scope["state"]["services"]
         settings = call.services.settings
         call.most_bytes = settings.max_upload_bytes if self.needs.upload else settings.max_json_bytes
+        call.may_be_job = self.needs.job
         try:
-            self._admit(call)
+            await self._admit(call)
             return await handler(call)
         except ServiceError as refusal:
             error = refusal
         except RequestValidationError as invalid:
             error = invalid_request(invalid.errors())
         except ClientDisconnect:
-            error = Unusable("incomplete_body", "The connection closed before the body was complete.")
+            return Response(status_code=CLIENT_LEFT)
         except Exception as failure:
             error = log_failure(failure)
+        call.state.code = error.code
         response = self.needs.render(error)
         if error.status == 401:
             response.headers["WWW-Authenticate"] = 'Basic realm="clinlogit"' if self.needs.basic else "Bearer"
@@ -103,15 +105,16 @@ class GuardedRoute(APIRoute):
             response.headers["Retry-After"] = RETRY_SECONDS
         return response
 
-    def _admit(self, call: Call) -> None:
+    async def _admit(self, call: Call) -> None:
         resource = next((value for name, value in call.path_params.items() if name in RESOURCES), None)
         if self.needs.scope == "nothing":
-            caller.set(Caller("anonymous", [], self.name, None, resource))
+            caller.set(Caller("anonymous", [], self.name, request_id.get(), resource))
             return
         key = presented_key(call.headers.get("authorization", ""), self.needs.basic)
-        if not hmac.compare_digest(key.encode("latin-1"), call.services.admin_key):
-            raise unknown_key()
-        caller.set(Caller("admin", ["admin"], self.name, None, resource))
+        who = Caller(*await holder(call.services, key), self.name, request_id.get(), resource)
+        call.scope["state"]["key"] = who.key
+        caller.set(who)
+        who.require(self.needs.scope)
 
 
 def guarded_router(tag: str) -> APIRouter:

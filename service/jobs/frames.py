@@ -8,12 +8,11 @@ HEAD = struct.Struct("<BQ")
 
 class Kind(IntEnum):
     SETTINGS = 1
-    OPERATION = 2
+    ORDER = 2
     REQUEST = 3
     PROGRESS = 4
     RESULT = 5
     ERROR = 6
-    CALLER = 7
 
 
 def frame(kind: Kind, content: bytes) -> tuple[bytes, bytes]:

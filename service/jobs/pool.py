@@ -6,23 +6,26 @@ import sys
 from asyncio.subprocess import PIPE, Process
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
 
 import orjson
 
 from service.errors import Unavailable, error_of
 from service.jobs.frames import HEAD, Kind, frame
-from service.operations.context import Context
-from service.schema import Schema, to_json
+from service.operations.context import Context, Request
+from service.schema import to_json
 from service.settings import Settings
 from service.store.callers import caller
+from service.store.jobs import Order
 
-Request = TypeVar("Request", bound=Schema)
 Operation = Callable[[Context, Request], object]
 Progress = Callable[[float], None]
 
 IDLE_SECONDS = 300
 NICENESS = 10
+
+
+def order_of(operation: Operation[Request], request: Request) -> Order:
+    return Order(f"{operation.__module__}:{operation.__name__}", to_json(request), caller.get())
 
 
 class Pool:
@@ -34,14 +37,15 @@ class Pool:
         self._idle: dict[Process, asyncio.TimerHandle] = {}
         self.n_admitted = 0
 
-    async def run(self, operation: Operation[Request], request: Request, progress: Progress | None = None) -> bytes:
+    async def run(self, order: Order, progress: Progress | None = None) -> bytes:
         """The result as JSON, unless the operation gives bytes. Cancelling the call stops the work."""
-        if self.n_admitted >= self._settings.processes + self._settings.max_waiting:
+        # The queue bounds the jobs.
+        if not order.job and self.n_admitted >= self._settings.processes + self._settings.max_waiting:
             raise Unavailable("busy", "The service is busy with other work. Try again shortly.")
         self.n_admitted += 1
         try:
             async with self._places:
-                kind, content = await self._run(f"{operation.__module__}:{operation.__name__}", request, progress)
+                kind, content = await self._run(order, progress)
         finally:
             self.n_admitted -= 1
         if kind == Kind.ERROR:
@@ -53,14 +57,13 @@ class Pool:
             self._retire(process)
             await process.wait()
 
-    async def _run(self, name: str, request: Schema, progress: Progress | None) -> tuple[int, bytes]:
+    async def _run(self, order: Order, progress: Progress | None) -> tuple[int, bytes]:
         process = await self._take()
         assert process.stdin
         assert process.stdout
         try:
-            process.stdin.writelines(frame(Kind.OPERATION, name.encode()))
-            process.stdin.writelines(frame(Kind.CALLER, to_json(caller.get())))
-            process.stdin.writelines(frame(Kind.REQUEST, to_json(request)))
+            process.stdin.writelines(frame(Kind.ORDER, to_json([order.operation, order.caller, order.job])))
+            process.stdin.writelines(frame(Kind.REQUEST, order.request))
             while True:
                 kind, size = HEAD.unpack(await process.stdout.readexactly(HEAD.size))
                 content = await process.stdout.readexactly(size)
@@ -68,7 +71,7 @@ class Pool:
                     break
                 if progress:
                     progress(float(content))
-        except (asyncio.IncompleteReadError, ConnectionError) as error:
+        except (asyncio.IncompleteReadError, ConnectionError, RuntimeError) as error:  # The last is uvloop's.
             detail = "The process doing this work stopped, perhaps for lack of memory. Try again, or with less data."
             raise Unavailable("process_died", detail) from error
         except BaseException:

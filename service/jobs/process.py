@@ -6,23 +6,27 @@ import signal
 import sys
 import threading
 import time
+from contextlib import ExitStack
+from dataclasses import replace
 from typing import BinaryIO, get_type_hints
 
 import orjson
 
 from service.errors import ServiceError
 from service.jobs.frames import HEAD, Kind, frame
-from service.logs import configure_logs, log_failure
+from service.logs import configure_logs, log_failure, request_id
 from service.modeling.work import Work
 from service.operations.context import Context
 from service.schema import to_json
 from service.settings import Settings
 from service.store.callers import Caller, caller
 from service.store.database import Database
+from service.store.jobs import JobDatabase, Order, succeed_job
 
 
 def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The server decides when work stops.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.SIG_IGN)  # The server decides when work stops.
     threading.Thread(target=_die_with, args=[os.getppid()], daemon=True).start()
     # Whatever a library prints must not land among the frames.
     answers = os.fdopen(os.dup(1), "wb")
@@ -34,19 +38,31 @@ def main() -> None:
     def report(share: float) -> None:
         _send(answers, Kind.PROGRESS, to_json(share))
 
-    while name := _receive().decode():
-        caller.set(Caller(**orjson.loads(_receive())))
-        _send(answers, *_run(name, _receive(), Context(settings, database, Work(settings, report))))
+    while head := _receive():
+        operation, who, job = orjson.loads(head)
+        order = Order(operation, _receive(), Caller(**who), job)
+        _send(answers, *_answer(order, Context(settings, database, Work(settings, report))))
 
 
-def _run(name: str, request: bytes, context: Context) -> tuple[Kind, bytes]:
+def _answer(order: Order, context: Context) -> tuple[Kind, bytes]:
+    caller.set(order.caller)
+    request_id.set(order.caller.request_id)
     try:
-        operation = pkgutil.resolve_name(name)
-        result = operation(context, get_type_hints(operation)["request"].model_validate(orjson.loads(request)))
-        return Kind.RESULT, result if isinstance(result, bytes) else to_json(result)
+        if order.job is None:
+            return Kind.RESULT, _run(order, context)
+        with ExitStack() as transaction:
+            database = JobDatabase(context.database, transaction)
+            succeed_job(database, order.job, _run(order, replace(context, database=database)))
+        return Kind.RESULT, b""
     except Exception as failure:
         error = failure if isinstance(failure, ServiceError) else log_failure(failure)
         return Kind.ERROR, to_json([error.status, error.code, error.detail, error.extra])
+
+
+def _run(order: Order, context: Context) -> bytes:
+    operation = pkgutil.resolve_name(order.operation)
+    result = operation(context, get_type_hints(operation)["request"].model_validate(orjson.loads(order.request)))
+    return result if isinstance(result, bytes) else to_json(result)
 
 
 def _receive() -> bytes:

@@ -1,7 +1,8 @@
 """What an operation works with. An operation is a function `(Context, request) -> result`."""
 
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from pydantic import Field
 
@@ -11,8 +12,10 @@ from service.modeling.work import Work
 from service.schema import Schema
 from service.settings import Settings
 from service.store.database import Database
-from service.store.datasets import StoredTable, open_table
-from service.store.models import Version
+from service.store.datasets import StoredTable, find_dataset, open_table
+from service.store.models import Version, find_model
+
+Request = TypeVar("Request", bound=Schema)
 
 ModelReference = Annotated[str, Field(description="`name@version`, or `name` for its live version.")]
 DatasetReference = Annotated[str, Field(description="A dataset's id, or its name if no other file has that.")]
@@ -37,3 +40,16 @@ class Context:
         except NotFound as error:
             detail = f"The dataset of {version.id} was deleted. The model still predicts, and can be tested on another."
             raise Conflict("dataset_deleted", detail) from error
+
+
+def pinned(database: Database, request: Request) -> tuple[Request, str | None, str | None]:
+    """A request that will mean later what it means now, with the ids of the dataset and model that it works on."""
+    ids, dataset = {}, None
+    if isinstance(request, OnModel):
+        version = find_model(database, request.model)
+        ids["model"] = version.id
+        with suppress(NotFound):
+            dataset = version.dataset and find_dataset(database, version.dataset)["id"]
+    if (reference := getattr(request, "dataset", None)) is not None:
+        dataset = ids["dataset"] = find_dataset(database, reference)["id"]
+    return request.model_copy(update=ids), dataset, ids.get("model")

@@ -6,10 +6,11 @@ from typing import Literal
 
 from service.errors import Forbidden
 
-Scope = Literal["predict", "read", "train", "admin"]
+Scope = Literal["predict", "metrics", "read", "train", "admin"]
 
 INCLUDED_IN: dict[Scope, set[Scope]] = {
     "predict": {"predict", "admin"},
+    "metrics": {"metrics", "read", "train", "admin"},
     "read": {"read", "train", "admin"},
     "train": {"train", "admin"},
     "admin": {"admin"},

@@ -9,7 +9,7 @@ import orjson
 import sqlalchemy as sa
 from sqlalchemy import exc
 
-from service.errors import Conflict, Unavailable
+from service.errors import Conflict, Unavailable, Unusable
 from service.schema import to_json
 from service.settings import Settings
 from service.store.callers import Caller, caller
@@ -17,14 +17,31 @@ from service.store.tables import audit, revision
 
 BUSY_SECONDS = 60
 PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON")
+# A database that stops answering is an error within seconds, not a wait without end.
+NETWORK = {"connect_timeout": 5, "tcp_user_timeout": 10_000, "keepalives_idle": 5, "keepalives_interval": 2}
+# SQLite's FULL and IOERR_WRITE, and PostgreSQL's disk_full.
+NO_ROOM = frozenset({13, 778, "53100"})
+URL_FORMS = (
+    "CLINLOGIT_DATABASE_URL must be sqlite:////path/to/file.db or postgresql://user:password@host/database, "
+    "with any @ in the password written as %40."
+)
 
 
 def database_url(settings: Settings) -> sa.URL:
+    """An error never quotes the URL, which may hold a password."""
     if settings.database_url is None:
         settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         return sa.URL.create("sqlite", database=str(settings.data_dir / "clinlogit.db"))
-    url = sa.make_url(settings.database_url.get_secret_value())
-    return url.set(drivername="postgresql+psycopg") if url.drivername in ("postgres", "postgresql") else url
+    try:
+        url = sa.make_url(settings.database_url.get_secret_value())
+    except (exc.ArgumentError, ValueError) as error:
+        raise Unusable("bad_database_url", URL_FORMS) from error
+    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:") and not url.host:
+        return url.set(drivername="sqlite")
+    # An `@` past the first one means that a piece of the password was taken for something else.
+    if url.get_backend_name() in ("postgres", "postgresql") and "@" not in f"{url.host}{url.database}":
+        return url.set(drivername="postgresql+psycopg")
+    raise Unusable("bad_database_url", URL_FORMS)
 
 
 class Database:
@@ -35,9 +52,7 @@ class Database:
             url,
             hide_parameters=True,
             pool_pre_ping=not self.is_sqlite,
-            connect_args={"timeout": BUSY_SECONDS, "isolation_level": None}
-            if self.is_sqlite
-            else {"connect_timeout": 5},
+            connect_args={"timeout": BUSY_SECONDS, "isolation_level": None} if self.is_sqlite else dict(NETWORK),
             json_serializer=lambda value: to_json(value).decode(),
             json_deserializer=orjson.loads,
         )
@@ -110,4 +125,7 @@ def _translating() -> Iterator[None]:
             "changed_meanwhile", "Something that this call needs was deleted or changed meanwhile."
         ) from error
     except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
+        cause = getattr(error, "orig", None)
+        if NO_ROOM & {getattr(cause, "sqlite_errorcode", None), getattr(cause, "sqlstate", None)}:
+            raise Unavailable("disk_full", "The database's disk has no room. Nothing was stored.") from error
         raise Unavailable("database_unavailable", "The database cannot be used just now. Try again.") from error

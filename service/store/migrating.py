@@ -3,7 +3,9 @@
 import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
+from alembic.util import CommandError
 
+from service.errors import Conflict
 from service.settings import shipped
 from service.store.database import Database
 
@@ -17,4 +19,8 @@ def migrate(database: Database) -> None:
         if not database.is_sqlite:
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(MIGRATION_LOCK)))
         config.attributes["connection"] = connection
-        command.upgrade(config, "head")
+        try:
+            command.upgrade(config, "head")
+        except CommandError as error:
+            detail = "The database was migrated by a newer release, or by another program. Upgrade clinlogit."
+            raise Conflict("unknown_schema", detail) from error

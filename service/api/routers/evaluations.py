@@ -29,7 +29,7 @@ class EvaluationQuery(Paging):
 
 
 @router.post("/evaluate", response_model=Evaluation)
-@Needs("train")
+@Needs("train", job=True)
 async def evaluate(call: Call, body: Annotated[Evaluating, EXAMPLES]) -> Response:
     """Judge a model on rows that it was not fitted to: by default, each row in turn."""
     return await call.run(evaluate_model, body)

@@ -37,7 +37,7 @@ class ModelQuery(Paging):
 
 
 @router.post("/models", status_code=201, response_model=ModelRead)
-@Needs("train")
+@Needs("train", job=True)
 async def train_model(
     call: Call, body: Annotated[Training, examples(plain=TRAINING, with_a_spline=CURVED)]
 ) -> Response:
@@ -78,7 +78,7 @@ def make_live(
 
 
 @router.post("/models/{model}/recalibrate", status_code=201, response_model=ModelRead)
-@Needs("train")
+@Needs("train", job=True)
 async def recalibrate_model(
     call: Call,
     model: Annotated[str, Path(openapi_examples={"imported": {"value": EQUATION["name"]}})],

@@ -1,0 +1,132 @@
+"""Accept jobs, and run in the pool those that the queue hands to this process."""
+
+import asyncio
+import concurrent.futures
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from service.errors import ServiceError, Unavailable
+from service.jobs.pool import Operation, Pool, order_of
+from service.jobs.recovery import Recovery
+from service.logs import log, log_failure, request_id
+from service.operations.context import Request, pinned
+from service.settings import Settings
+from service.store.database import Database
+from service.store.jobs import Job, Order, add_job, beat, fail_job, start_job
+
+if TYPE_CHECKING:
+    from service.jobs.engine import Engine
+
+BEAT_SECONDS = 0.5
+ROUND_SECONDS = 1
+MOST_DEATHS = 3
+# Loading the engine would slow the first predictions, so it waits this long unless a job arrives.
+LAUNCH_DELAY_SECONDS = 1.5
+
+
+class Jobs:
+    def __init__(self, settings: Settings, database: Database, pool: Pool) -> None:
+        self._settings, self._database, self._pool = settings, database, pool
+        self._loop = asyncio.get_running_loop()
+        self._engine: Engine | None = None
+        self._launching = asyncio.Lock()
+        self._running: set[concurrent.futures.Future[None]] = set()
+        self._keeper = asyncio.create_task(self._keep())
+
+    async def submit(self, operation: Operation[Request], request: Request) -> Job:
+        """The job is on disk when this returns."""
+        engine = await self._launched()
+
+        def accept() -> Job:
+            fixed, dataset, model = pinned(self._database, request)
+            with self._database.writing() as connection:
+                job = add_job(connection, order_of(operation, fixed), dataset, model, self._settings.max_queued_jobs)
+                engine.enqueue(connection, job["id"])
+            return job
+
+        job = await asyncio.to_thread(accept)
+        engine.wake()
+        return job
+
+    async def close(self) -> None:
+        """Running jobs get `shutdown_seconds` to end. Another process takes over the rest."""
+        async with self._launching:
+            self._keeper.cancel()
+            engine, self._engine = self._engine, None
+        if engine:
+            await asyncio.to_thread(engine.stop, self._settings.shutdown_seconds if self._running else 0)
+        for running in list(self._running):
+            running.cancel()
+
+    async def _launched(self) -> "Engine":
+        async with self._launching:
+            self._engine = self._engine or await asyncio.to_thread(self._launch)
+            return self._engine
+
+    def _launch(self) -> "Engine":
+        from service.jobs.engine import Engine
+
+        with self._database.reading():  # This turns the engine's database errors into ours.
+            return Engine(self._settings, self._database, self._perform)
+
+    async def _keep(self) -> None:
+        await asyncio.sleep(LAUNCH_DELAY_SECONDS)
+        recovery = None
+        while True:
+            try:
+                recovery = recovery or Recovery(self._settings, self._database, await self._launched())
+                await asyncio.to_thread(recovery.make_round)
+            except Unavailable:
+                pass
+            except Exception as failure:
+                log_failure(failure)
+            await asyncio.sleep(ROUND_SECONDS)
+
+    def _perform(self, job: str) -> None:
+        """On one of the engine's threads. It returns once the job has ended."""
+        running = asyncio.run_coroutine_threadsafe(self._see_through(job), self._loop)
+        self._running.add(running)
+        try:
+            running.result()
+        except concurrent.futures.CancelledError as stopping:
+            raise SystemExit from stopping  # Any ordinary exception would be recorded as the job's end.
+        finally:
+            self._running.discard(running)
+
+    async def _see_through(self, job: str) -> None:
+        deaths, failure = 0, None
+        while True:
+            try:
+                if failure:
+                    await asyncio.to_thread(fail_job, self._database, job, failure)
+                elif order := await asyncio.to_thread(start_job, self._database, job):
+                    request_id.set(order.caller.request_id)
+                    await self._run(job, order)
+                break
+            except ServiceError as error:
+                deaths += error.code == "process_died"
+                passes = error.code == "database_unavailable" or (error.code == "process_died" and deaths < MOST_DEATHS)
+                if failure or passes:
+                    await asyncio.sleep(ROUND_SECONDS)
+                else:
+                    failure = error
+        log.info("%s has ended%s.", job, f" with {failure.code}" if failure else "")
+        self._loop.call_later(0.03, self._wake)  # By then the engine has freed this job's place.
+
+    def _wake(self) -> None:
+        if self._engine:
+            self._engine.wake()
+
+    async def _run(self, job: str, order: Order) -> None:
+        """The process stores the result itself. It is stopped if the job is cancelled or ends elsewhere."""
+        shares = [0.0]
+        work = asyncio.create_task(self._pool.run(order, shares.append))
+        try:
+            while not (await asyncio.wait([work], timeout=BEAT_SECONDS))[0]:
+                with suppress(Unavailable):
+                    if not await asyncio.to_thread(beat, self._database, job, shares[-1]):
+                        await asyncio.wait([work], timeout=0.1)  # It may have just ended the job itself.
+                        return
+            work.result()
+        finally:
+            work.cancel()

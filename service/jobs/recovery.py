@@ -1,0 +1,52 @@
+"""Notice the jobs of a worker that died, as DBOS does not, and clear out old jobs."""
+
+import time
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING
+
+from service.errors import Unavailable
+from service.logs import log
+from service.settings import Settings
+from service.store.database import Database
+from service.store.jobs import beats_of_open_jobs, fail_job, forget_jobs
+
+if TYPE_CHECKING:
+    from service.jobs.engine import Engine
+
+SILENT_ROUNDS = 8
+CLEARING_SECONDS = 3600
+GAVE_UP = Unavailable("job_interrupted", "The job was interrupted too many times. Send it again.")
+
+
+class Recovery:
+    """Every server and worker makes a round each second. Silence is counted in rounds, so clocks need not agree.
+
+    Taking a live worker for dead does no harm: the job runs twice, and stores its result once.
+    """
+
+    def __init__(self, settings: Settings, database: Database, engine: "Engine") -> None:
+        self._database, self._engine = database, engine
+        self._kept_for = timedelta(days=settings.keep_jobs_days)
+        self._silence = Counter[tuple[str, str, int]]()
+        self._next_clearing = time.monotonic()
+
+    def make_round(self) -> None:
+        # A round that fails starts the count again: while the database is down, nobody can beat.
+        before, self._silence = self._silence, Counter()
+        beats = beats_of_open_jobs(self._database)
+        holders = self._engine.holders(list(beats)) if beats else {}
+        for job in beats.keys() - holders.keys():
+            fail_job(self._database, job, GAVE_UP)
+        states = [(job, executor, beats[job]) for job, executor in holders.items() if executor]
+        self._silence = Counter({state: before[state] + 1 for state in states})
+        for executor in {state[1] for state, rounds in self._silence.items() if rounds >= SILENT_ROUNDS}:
+            log.warning("A worker has gone silent. Its jobs are queued again.")
+            self._engine.recover(executor)
+        if time.monotonic() >= self._next_clearing:
+            self._clear_out(datetime.now(UTC) - self._kept_for)
+
+    def _clear_out(self, ended_before: datetime) -> None:
+        self._next_clearing = time.monotonic() + CLEARING_SECONDS
+        forget_jobs(self._database, ended_before)
+        self._engine.forget(ended_before)
