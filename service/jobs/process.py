@@ -41,22 +41,23 @@ def main() -> None:
     while head := _receive():
         operation, who, job = orjson.loads(head)
         order = Order(operation, _receive(), Caller(**who), job)
-        _send(answers, *_answer(order, Context(settings, database, Work(settings, report))))
+        try:
+            _send(answers, Kind.RESULT, answer_order(order, Context(settings, database, Work(settings, report))))
+        except Exception as failure:
+            error = failure if isinstance(failure, ServiceError) else log_failure(failure)
+            _send(answers, Kind.ERROR, to_json([error.status, error.code, error.detail, error.extra]))
 
 
-def _answer(order: Order, context: Context) -> tuple[Kind, bytes]:
+def answer_order(order: Order, context: Context) -> bytes:
+    """A job's result is stored instead, in one transaction with whatever the operation wrote."""
     caller.set(order.caller)
     request_id.set(order.caller.request_id)
-    try:
-        if order.job is None:
-            return Kind.RESULT, _run(order, context)
-        with ExitStack() as transaction:
-            database = JobDatabase(context.database, transaction)
-            succeed_job(database, order.job, _run(order, replace(context, database=database)))
-        return Kind.RESULT, b""
-    except Exception as failure:
-        error = failure if isinstance(failure, ServiceError) else log_failure(failure)
-        return Kind.ERROR, to_json([error.status, error.code, error.detail, error.extra])
+    if order.job is None:
+        return _run(order, context)
+    with ExitStack() as transaction:
+        database = JobDatabase(context.database, transaction)
+        succeed_job(database, order.job, _run(order, replace(context, database=database)))
+    return b""
 
 
 def _run(order: Order, context: Context) -> bytes:

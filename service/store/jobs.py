@@ -145,7 +145,7 @@ def find_job(database: Database, job_id: str) -> Job:
         raise _not_found(job_id)
     if row.discloses:
         disclose(database, row.discloses)
-    job = {column.name: getattr(row, column.name) for column in ENTRY}
+    job = {str(column.name): getattr(row, column.name) for column in ENTRY}
     if row.answer is not None:
         job["result" if row.status == "succeeded" else "error"] = orjson.Fragment(row.answer)
     elif row.status == "succeeded":

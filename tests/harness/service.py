@@ -51,12 +51,28 @@ class Service:
     def launch(self):
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        command = [*COMMAND, "serve", "--port", str(self.port), *self.arguments]
+        self.http = self.client(self.key)
+        return self._spawn("serve", "--port", str(self.port), *self.arguments)
+
+    def launch_worker(self):
+        self.http = httpx.Client()
+        return self._spawn("worker")
+
+    def command(self, *arguments):
+        """Run another `clinlogit` command with the same settings."""
+        command = [*COMMAND, *arguments]
+        return subprocess.run(command, cwd=self.folder, env=self.environment, capture_output=True, text=True)
+
+    def pool_processes(self):
+        threads = Path(f"/proc/{self.process.pid}/task").glob("*/children")
+        return list({int(pid) for thread in threads for pid in thread.read_text().split()})
+
+    def _spawn(self, *arguments):
+        command = [*COMMAND, *arguments]
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
                 command, cwd=self.folder, env=self.environment, stdout=log, stderr=log, start_new_session=True
             )
-        self.http = self.client(self.key)
         return self
 
     def wait(self):
@@ -103,6 +119,15 @@ class Service:
 
     def predict(self, model, patients, **options):
         return self.post("/predict", model=model, patients=patients, **options)["predictions"]
+
+    def submit(self, path, **body):
+        """The path of a new job."""
+        response = self.http.post(path, json=body, headers={"Prefer": "respond-async"})
+        assert response.status_code == 202, response.text
+        return response.headers["location"]
+
+    def ended(self, job, seconds=60):
+        return eventually(lambda: (found := self.get(job))["ended_at"] and found, seconds)
 
     def refusal(self, path, code, **body):
         """The detail of a 422 with this code."""
