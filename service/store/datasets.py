@@ -1,5 +1,7 @@
 """Datasets, stored column by column so that a call loads only what it uses."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from typing import Any, NotRequired, cast
 
@@ -10,6 +12,7 @@ from typing_extensions import TypedDict
 from service.errors import Conflict, NotFound, listed, shown
 from service.store.callers import concerns
 from service.store.database import Database, new_id
+from service.store.packing import pack, unpack
 from service.store.paging import Page, Paging, page_of
 from service.store.tables import dataset_columns, datasets
 from service.tables.options import ReadAs
@@ -68,24 +71,20 @@ class StoredTable(Table):
             raise _not_found(self.dataset["id"])
         kind = self.dataset["columns"][position]["type"]
         if kind == "number":
-            return Numbers(name, np.frombuffer(row.cells, "<f8"))
-        return Labels(name, np.frombuffer(row.cells, "<i4"), row.levels, kind)
+            return Numbers(name, unpack(row.cells))
+        return Labels(name, unpack(row.cells).astype(np.int32), row.levels, kind)
 
 
 def save_dataset(database: Database, table: Table, name: str | None, source: Source) -> Dataset:
     entry = DatasetEntry(id=new_id("ds"), name=name, created_at=datetime.now(UTC), n_rows=table.n_rows)
-    profiles = [profile(column) for column in table.columns.values()]
+    with ThreadPoolExecutor(os.cpu_count()) as cores:
+        rows, profiles = cores.map(_row, table.columns.values()), list(cores.map(profile, table.columns.values()))
     description = {key: value for key, value in source.items() if key != "sha256"} | {"columns": profiles}
     concerns(entry["id"])
     with database.writing() as connection:
         connection.execute(datasets.insert(), {**entry, "sha256": source["sha256"], "description": description})
-        for position, column in enumerate(table.columns.values()):
-            if isinstance(column, Numbers):
-                cells, levels = column.values.astype("<f8", copy=False).tobytes(), None
-            else:
-                cells, levels = column.codes.astype("<i4", copy=False).tobytes(), column.levels
-            row = {"dataset": entry["id"], "position": position, "levels": levels, "cells": cells}
-            connection.execute(dataset_columns.insert(), row)
+        for position, row in enumerate(rows):
+            connection.execute(dataset_columns.insert(), {"dataset": entry["id"], "position": position, **row})
     return {**entry, **source, "columns": profiles}
 
 
@@ -115,6 +114,12 @@ def delete_dataset(database: Database, reference: str) -> None:
             raise _ambiguous(reference, ids)
         concerns(ids[0])
         connection.execute(datasets.delete().where(datasets.c.id == ids[0]))
+
+
+def _row(column: Column) -> dict[str, object]:
+    if isinstance(column, Numbers):
+        return {"levels": None, "cells": pack(column.values)}
+    return {"levels": column.levels, "cells": pack(column.codes.astype(np.float64))}
 
 
 def _matches(connection: sa.Connection, reference: str) -> list[sa.Row[*tuple[Any, ...]]]:

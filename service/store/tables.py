@@ -69,7 +69,7 @@ datasets = sa.Table(
     sa.Column("description", sa.JSON, nullable=False),
 )
 
-# Cells are little-endian: float64 for numbers, else int32 indices into `levels`.
+# `cells` holds numbers, or indices into `levels`, as `packing` writes them.
 dataset_columns = sa.Table(
     "dataset_columns",
     metadata,

@@ -10,11 +10,13 @@ MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "."})
 NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
 # Narrower than a number, as `007` and `07` are different ids, and so are `0e12` and `0e34`.
 CODE = re.compile(r"[+-]?(0|[1-9][0-9]{0,14})\.[0-9]*|\+[0-9]|-0")
+# East Asian keyboards type digits and Latin letters at full width.
+NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 
 
 def to_number(cell: object) -> float | None:
     """The finite number that a JSON value or a text stands for, if any."""
-    text = str(cell).strip()
+    text = _narrow(cell).strip()
     if not NUMBER.fullmatch(text):
         return None
     number = float(text)
@@ -23,9 +25,14 @@ def to_number(cell: object) -> float | None:
 
 def level_key(cell: object) -> str:
     """Equal for every spelling of one level: `Yes` and ` YES`; `2`, `2.0` and `"2"`."""
-    text = " ".join(unicodedata.normalize("NFC", str(cell)).casefold().split())
+    text = " ".join(unicodedata.normalize("NFC", _narrow(cell)).casefold().split())
     return number_text(float(text)) if CODE.fullmatch(text) else text
 
 
 def is_missing(cell: object) -> bool:
     return cell is None or str(cell).strip().casefold() in MISSING
+
+
+def _narrow(cell: object) -> str:
+    text = str(cell)
+    return text if text.isascii() else text.translate(NARROW)

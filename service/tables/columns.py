@@ -1,7 +1,9 @@
 """Give each column its name and type, from every one of its rows."""
 
+import os
 import unicodedata
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +16,7 @@ from service.tables.labels import labels_of
 from service.tables.numerals import Numerals, matches, read_numerals
 from service.tables.options import Decimal, ReadAs, ReadOptions
 from service.tables.series import Cells
+from service.tables.spellings import Spellings, spellings_of
 from service.tables.table import Column, Numbers, Table
 
 # Digits that a float would not give back.
@@ -22,9 +25,13 @@ IDENTIFIER = "^(0[0-9]+|[0-9]{16,})$"
 
 @dataclass(frozen=True, eq=False)
 class _Scanned:
-    """A column whose numbers still wait for the file's decimal mark. `text` is None if the format stored numbers."""
+    """A column whose numbers still wait for the file's decimal mark. `text` is None if the format stored numbers.
+
+    `numerals` and `text` have one entry for each of the `spellings`.
+    """
 
     name: str
+    spellings: Spellings
     numerals: Numerals
     text: pl.Series | None = None
 
@@ -32,12 +39,16 @@ class _Scanned:
     def is_numeric(self) -> bool:
         if self.text is None:
             return True
-        return 2 * int(np.count_nonzero(~np.isnan(self.numerals.values))) > self.text.count()
+        counts = self.spellings.counts
+        return bool(
+            2 * counts[~np.isnan(self.numerals.values)].sum() > counts[self.text.is_not_null().to_numpy()].sum()
+        )
 
 
 def typed_table(cells: Cells, options: ReadOptions) -> tuple[Table, ReadAs]:
     named = _named(cells.names, _without_blank_rows(cells.columns))
-    scanned = [_scan(name, series, options.missing_values) for name, series in named.items()]
+    with ThreadPoolExecutor(os.cpu_count()) as cores:
+        scanned = list(cores.map(lambda name: _scan(name, named[name], options.missing_values), named))
     read_as = cells.read_as.copy()
     marks = {
         mark for column in scanned if column.numerals.marks and column.is_numeric for mark in column.numerals.marks
@@ -48,12 +59,13 @@ def typed_table(cells: Cells, options: ReadOptions) -> tuple[Table, ReadAs]:
         read_as["decimal"] = options.decimal or ("," if marks == {","} else ".")
     if options.missing_values:
         read_as["missing_values"] = options.missing_values
-    return Table(_typed(column, marks, read_as.get("delimiter"), options) for column in scanned), read_as
+    columns = (column.spellings.spread(_typed(column, marks, read_as.get("delimiter"), options)) for column in scanned)
+    return Table(columns), read_as
 
 
 def _without_blank_rows(columns: list[pl.Series]) -> list[pl.Series]:
     blank = pl.repeat(True, len(columns[0]) if columns else 0, eager=True)
-    for series in columns:
+    for series in sorted(columns, key=lambda series: series.dtype == pl.String):
         blank &= _is_blank(series)
         if len(blank) and not blank.any():
             return columns
@@ -90,15 +102,17 @@ def _scan(name: str, series: pl.Series, missing_values: list[str]) -> _Scanned:
     if series.dtype != pl.String:
         values = series.to_numpy()
         if not np.isinf(values).any():
-            return _Scanned(name, Numerals(values))
+            return _Scanned(name, Spellings(series), Numerals(values))
         series = series.fill_nan(None).cast(pl.String)
+    spellings = spellings_of(series)
+    series = spellings.cells
     if missing_values or not _is_all_numbers(series):
         series = series.str.strip_chars()
         missing = series.str.to_lowercase().is_in([*MISSING, *(cell.strip().lower() for cell in missing_values)])
         series = series.set(missing.fill_null(False), None)
         if series.str.contains("\0", literal=True).any():
             raise Unusable("unreadable_file", f"Column {shown(name)} holds a NUL character, so it is not text.")
-    return _Scanned(name, read_numerals(series), series)
+    return _Scanned(name, spellings, read_numerals(series), series)
 
 
 def _is_all_numbers(text: pl.Series) -> bool:
@@ -114,10 +128,10 @@ def _typed(column: _Scanned, marks: set[Decimal], delimiter: str | None, options
     if text is None:
         return Numbers(column.name, values)
     if not column.numerals.marks and text.str.contains(IDENTIFIER).any() and not _is_exact(text, values):
-        return labels_of(column.name, text, None)
+        return labels_of(column.name, text, None, column.spellings.counts)
     n_words = int(np.isnan(values).sum()) - text.null_count()
     if n_words and (n_words == text.count() or not _are_none(text.filter(np.isnan(values)))):
-        return labels_of(column.name, text, values)
+        return labels_of(column.name, text, values, column.spellings.counts)
     return Numbers(column.name, values)
 
 
@@ -148,11 +162,12 @@ def _settled(
     if not possible and delimiter not in (";", "\t") and not matches(text.gather(doubtful), ",").any():
         possible = {"."}
     if len(possible) != 1:
-        row = int(doubtful[0])
+        first = int(doubtful[0])
         raise Unusable(
             "ambiguous_decimal",
-            f"In column {shown(column.name)}, row {row + 1}, {shown(text[row])} may be a decimal fraction or have a "
-            "thousands separator. Pass decimal=. or decimal=, to say which mark comes before the decimals.",
+            f"In column {shown(column.name)}, row {column.spellings.first_row(first) + 1}, {shown(text[first])} may be "
+            "a decimal fraction or have a thousands separator. Pass decimal=. or decimal=, to say which mark comes "
+            "before the decimals.",
         )
     if "," in possible:
         values[doubtful] = numerals.with_comma

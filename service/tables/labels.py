@@ -24,16 +24,17 @@ _DAY = "|".join(
 _TIME = r"[0-9]{2}:[0-5][0-9]|[0-9]{1,2}:[0-5][0-9](:[0-5][0-9]([.,][0-9]+)?( ?[ap]m)?| ?[ap]m)"
 DATE = rf"(?i)^(({_DAY})([T ,:]+[0-9]{{1,2}}:[0-9]{{2}}.{{0,30}})?|{_TIME})$"
 
-# A measurement with its unit or bound, such as `72 kg`, `12%` or `<0.5`. A handful of these are categories.
-QUANTITY = r"^([<>≤≥$€£]=? ?-?[0-9][0-9.,]*|\([0-9][0-9.,]*\)|-?[0-9][0-9.,]*( ?[%‰$€£°]| \pL|[kcm]?[gml]$)\S{0,8})$"
+# A measurement with its unit, bound or sign, such as `72 kg`, `<0.5` or `2.4-`. A handful of these are categories.
+_DIGITS = "[0-9][0-9.,]*"
+QUANTITY = rf"^([<>≤≥$€£]=? ?-?{_DIGITS}|\({_DIGITS}\)|-?{_DIGITS}( ?[%‰$€£°]| \pL|[kcm]?[gml]$|-$)\S{{0,8}})$"
 MOST_QUANTITY_LEVELS = 12
 
 
-def labels_of(name: str, text: pl.Series, values: NDArray[np.float64] | None) -> Labels:
-    """Merge the spellings of each level. `values` is the column read as numbers, or None for identifiers."""
+def labels_of(name: str, text: pl.Series, values: NDArray[np.float64] | None, n_rows: NDArray[np.intp]) -> Labels:
+    """Merge the spellings of each level. `values` is the text read as numbers, or None for identifiers."""
     distinct = text.drop_nulls().unique(maintain_order=True)
     codes = _codes(text, distinct)
-    counts = np.bincount(codes + 1, minlength=len(distinct) + 1)[1:]
+    counts = np.bincount(codes + 1, n_rows, len(distinct) + 1)[1:].astype(np.intp)
     numbers = np.full(len(distinct) + 1, np.nan)
     if values is not None:
         numbers[codes] = values

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from service.tables.cells import NARROW
 from service.tables.options import Decimal
 
 GAPS = "'’ \u00a0\u2009\u202f"
@@ -24,7 +25,7 @@ WRITTEN_WITH = {mark: re.compile(_pattern(mark)) for mark in OTHER}
 
 def marks_of(cell: str) -> list[Decimal]:
     """The decimal marks under which a cell is a number: both for `12` and `1.234`, none for a word."""
-    return [mark for mark, pattern in WRITTEN_WITH.items() if pattern.match(cell)]
+    return [mark for mark, pattern in WRITTEN_WITH.items() if pattern.match(cell.translate(NARROW))]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +44,8 @@ class Numerals:
 
 def read_numerals(text: pl.Series) -> Numerals:
     """Read stripped cells."""
+    if text.str.len_bytes().sum() != text.str.len_chars().sum():
+        text = text.str.replace_many({chr(wide): chr(narrow) for wide, narrow in NARROW.items()})
     values = _floats(text)
     if np.isnan(values).sum() == text.null_count() and not text.str.contains(".", literal=True).any():
         return Numerals(values)

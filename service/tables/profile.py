@@ -34,7 +34,10 @@ def profile(column: Column) -> ColumnProfile:
     if isinstance(column, Numbers):
         values = np.sort(column.values)[: len(column) - found["n_missing"]]
         if len(values):
-            low, *quartiles, high = np.quantile(values, [0, 0.25, 0.5, 0.75, 1]).tolist()
+            below, share = np.divmod((len(values) - 1) * np.arange(5), 4)
+            low, *quartiles, high = (
+                values[below] * (1 - share / 4) + values[below + (share > 0)] * (share / 4)
+            ).tolist()
             found.update({"min": low, "quartiles": quartiles, "max": high})
         return found
     found["n_levels"] = len(column.levels)
