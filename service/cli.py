@@ -25,6 +25,7 @@ def main() -> None:
     # Cores go to requests and folds: threads inside one matrix product made these shapes slower.
     for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ.setdefault(variable, "1")
+    os.environ.setdefault("POLARS_THP", "1")  # With small pages, faults take longer than parsing a large file.
     configure_logs()
     try:
         settings = Settings()

@@ -1,51 +1,21 @@
-"""The probability over one or two predictors, and the log-likelihood over one or two coefficients."""
+"""The probability over one or two predictors."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from math import isnan
-from typing import Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field
 from typing_extensions import TypedDict
 
-from service.errors import Unusable, listed, shown, suggestion
+from service.errors import Unusable, shown
 from service.modeling.model import Model
 from service.modeling.predictors import Categorical, Numeric, Predictor
 from service.modeling.recipe import LARGEST, Label
 from service.modeling.scoring import risks
-from service.modeling.training import fitted_cohort
-from service.modeling.work import Work
-from service.schema import Schema
+from service.modeling.windows import Ends, Window, ends_of, position_of, spaced
 from service.stats.arrays import Floats, blocks
-from service.stats.landscape import patches
-from service.stats.likelihood import Sample, expit, likelihood
-from service.stats.newton import climb
-from service.stats.separation import separating_direction
-from service.tables.table import Table
-
-STANDARD_ERRORS = 4
-
-Ends = tuple[float | None, float | None]
-
-
-class Window(Schema):
-    x: str | None = None
-    y: str | None = None
-    """Without it, the result is a curve over `x`."""
-    x_min: float | None = Field(None, ge=-LARGEST, le=LARGEST)
-    x_max: float | None = Field(None, ge=-LARGEST, le=LARGEST)
-    y_min: float | None = Field(None, ge=-LARGEST, le=LARGEST)
-    y_max: float | None = Field(None, ge=-LARGEST, le=LARGEST)
-    resolution: int = Field(101, ge=2, le=1000)
-    """The number of points along each numeric axis."""
-
-    @model_validator(mode="after")
-    def _axes_differ(self) -> Self:
-        if self.x is not None and self.x == self.y:
-            raise ValueError("`x` and `y` must differ")
-        return self
+from service.stats.likelihood import expit
 
 
 class Slice(Window):
@@ -70,27 +40,6 @@ class ProbabilitySurface(TypedDict):
     probability: list[list[float]] | list[float]
     lower: list[float] | None
     upper: list[float] | None
-
-
-class Place(TypedDict):
-    x: float
-    y: float | None
-    log_likelihood: float
-
-
-class LikelihoodSurface(TypedDict):
-    """`log_likelihood` is indexed [x][y]. `maximum` is the peak over these coefficients, or null under separation.
-
-    It differs from `estimate` only for Firth and ridge, which maximise something else.
-    """
-
-    x_name: str
-    y_name: str | None
-    x: list[float]
-    y: list[float] | None
-    log_likelihood: list[list[float]] | list[float]
-    estimate: Place
-    maximum: Place | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,11 +74,11 @@ def grid_of(model: Model, query: Slice) -> Grid:
     if query.x is None and not free:
         raise Unusable("no_predictors", "The model has no predictor left to put on the axis `x`.")
     chosen = [free[0] if query.x is None else query.x, *([] if query.y is None else [query.y])]
-    axes = [_position(name, names, "predictor") for name in chosen]
+    axes = [position_of(name, names, "predictor") for name in chosen]
     values = dict(_given(entry, predictors) for entry in query.at)
     if len(values.keys() - set(axes)) < len(query.at):
         raise Unusable("bad_value", "`at` names a predictor twice, or one that is on an axis.")
-    for j, letter, ends in zip(axes, "xy", _ends(query, len(axes)), strict=False):
+    for j, letter, ends in zip(axes, "xy", ends_of(query, len(axes)), strict=False):
         values[j] = _axis(predictors[j], letter, ends, query.resolution)
     return Grid([values[j] if j in values else _typical(p) for j, p in enumerate(predictors)], axes)
 
@@ -166,91 +115,17 @@ def probability_surface(model: Model, query: Slice) -> ProbabilitySurface:
     }
 
 
-def likelihood_surface(model: Model, table: Table, window: Window, work: Work) -> LikelihoodSurface:
-    """The other coefficients stay at their estimates. With no axes named: the first two slopes, or what there is."""
-    terms = model.design.terms
-    usual = [term for term in (terms[1:3] if len(terms) > 2 else terms) if term != window.y]
-    named = (usual if window.y is None else usual[:1]) if window.x is None else [window.x]
-    columns = [_position(name, terms, "term") for name in named + ([] if window.y is None else [window.y])]
-    cohort = fitted_cohort(model, table)
-    logits = cohort.sample.logits(model.beta * cohort.scale)
-    x = cohort.sample.x.T[columns] * cohort.scale[columns, None] + cohort.centre[columns, None]
-    size = np.hypot(cohort.scale, cohort.centre)[columns]
-    # Its coefficients are the moves away from the estimates, times `size`.
-    sample = Sample((x / size[:, None]).T, cohort.y, logits)
-    estimates = np.array([model.summary.coefficients[j].estimate for j in columns])
-
-    here, fit = likelihood(sample, 0 * size), climb(partial(likelihood, sample), 0 * size)
-    has_peak = model.summary.estimator == "ml" or (fit.converged and separating_direction(sample, fit) is None)
-    centre = fit.point if has_peak else here
-    middles, reaches = estimates + centre.beta / size, STANDARD_ERRORS * np.sqrt(centre.inverse().diagonal()) / size
-    axes = [
-        _spaced(letter, ends, (middle - reach, middle + reach), window.resolution)
-        for letter, ends, middle, reach in zip("xy", _ends(window, len(columns)), middles, reaches, strict=False)
-    ]
-    heights = _heights(sample, [(axis - at) * by for axis, at, by in zip(axes, estimates, size, strict=True)], work)
-    is_curve = len(columns) == 1
-    return {
-        "x_name": terms[columns[0]],
-        "y_name": None if is_curve else terms[columns[1]],
-        "x": axes[0].tolist(),
-        "y": None if is_curve else axes[1].tolist(),
-        "log_likelihood": heights.tolist(),
-        "estimate": _place(estimates, here.value),
-        "maximum": _place(middles, centre.value) if has_peak else None,
-    }
-
-
-def _heights(sample: Sample, moves: list[Floats], work: Work) -> Floats:
-    if len(moves) == 1:
-        return _heights(sample.keep(np.array([0, 0])), [*moves, np.zeros(1)], work)[:, 0]
-    parts, heights = list(patches(sample, *moves)), np.zeros([len(move) for move in moves])
-    work.reserve(sum(part.seconds for part in parts), "Ask for a lower `resolution` or a narrower window.")
-    for part in parts:
-        heights += part.log_likelihood(sample)
-    return heights
-
-
-def _place(coefficients: Floats, value: float) -> Place:
-    x, *y = coefficients.tolist()
-    return {"x": x, "y": y[0] if y else None, "log_likelihood": value}
-
-
-def _ends(window: Window, n_axes: int) -> list[Ends]:
-    if n_axes == 1 and (window.y_min, window.y_max) != (None, None):
-        raise Unusable("bad_window", "`y_min` and `y_max` need `y`.")
-    return [(window.x_min, window.x_max), (window.y_min, window.y_max)]
-
-
-def _position(name: str, known: list[str], kind: str) -> int:
-    if name not in known:
-        hint = suggestion(name, known) or f" It has {listed(known) or 'none'}."
-        raise Unusable(f"unknown_{kind}", f"The model has no {kind} {shown(name)}.{hint}")
-    return known.index(name)
-
-
 def _is_discrete(predictor: Predictor) -> bool:
     return isinstance(predictor, Categorical) or predictor.binary
 
 
 def _axis(predictor: Predictor, letter: str, ends: Ends, resolution: int) -> Floats:
     if isinstance(predictor, Numeric) and not (predictor.binary and ends == (None, None)):
-        return _spaced(letter, ends, predictor.range or predictor.fences or (None, None), resolution)
+        return spaced(letter, ends, predictor.range or predictor.fences or (None, None), resolution)
     if ends != (None, None):
         detail = f"{shown(predictor.name)} is categorical, so its axis takes no `{letter}_min` or `{letter}_max`."
         raise Unusable("bad_window", detail)
     return np.arange(len(predictor.terms) + 1.0)
-
-
-def _spaced(letter: str, ends: Ends, usual: Ends, resolution: int) -> Floats:
-    low, high = (default if end is None else end for end, default in zip(ends, usual, strict=True))
-    if low is None or high is None:
-        raise Unusable(
-            "bad_window", f"The model knows no range for `{letter}`. Give `{letter}_min` and `{letter}_max`."
-        )
-    if not low < high:
-        raise Unusable("bad_window", f"`{letter}_min` ({low:g}) must be below `{letter}_max` ({high:g}).")
-    return np.linspace(low, high, resolution)
 
 
 def _given(entry: str, predictors: list[Predictor]) -> tuple[int, Floats]:
@@ -259,7 +134,7 @@ def _given(entry: str, predictors: list[Predictor]) -> tuple[int, Floats]:
     if "=" not in entry:
         raise Unusable("bad_value", f"`at` takes a predictor and its value, as in `at=age=50`, not {shown(entry)}.")
     name = max((name for name in names if entry.startswith(f"{name}=")), key=len, default=entry.partition("=")[0])
-    j, text = _position(name, names, "predictor"), entry[len(name) + 1 :]
+    j, text = position_of(name, names, "predictor"), entry[len(name) + 1 :]
     try:
         value = predictors[j].read(text)
     except Unusable as error:

@@ -10,8 +10,9 @@ from service.modeling.cohort import Cohort
 from service.modeling.comparison import classifiers
 from service.modeling.design import INTERCEPT
 from service.modeling.external import NewData, apply_to
+from service.modeling.likelihood_surface import likelihood_surface
 from service.modeling.model import Model
-from service.modeling.surfaces import ProbabilitySurface, likelihood_surface, probability_surface
+from service.modeling.surfaces import ProbabilitySurface, probability_surface
 from service.modeling.training import fitted_cohort
 from service.operations.context import Context
 from service.operations.plots import Plotting

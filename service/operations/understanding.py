@@ -1,14 +1,9 @@
 """Look inside a stored model, and compare it with simpler ones."""
 
 from service.modeling.comparison import Comparison, Contest, compare
-from service.modeling.surfaces import (
-    LikelihoodSurface,
-    ProbabilitySurface,
-    Slice,
-    Window,
-    likelihood_surface,
-    probability_surface,
-)
+from service.modeling.likelihood_surface import LikelihoodSurface, likelihood_surface
+from service.modeling.surfaces import ProbabilitySurface, Slice, probability_surface
+from service.modeling.windows import Window
 from service.operations.context import Context, OnModel
 from service.store.models import find_model
 

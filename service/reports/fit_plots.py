@@ -9,8 +9,8 @@ from matplotlib.ticker import MaxNLocator, NullFormatter
 from mpl_toolkits.mplot3d import Axes3D
 
 from service.errors import Unusable
+from service.modeling.likelihood_surface import LikelihoodSurface
 from service.modeling.model import Model
-from service.modeling.surfaces import LikelihoodSurface
 from service.reports.canvas import BLUE, INK, ORANGE, legend, plot, sheet
 from service.reports.text import figure as number
 from service.reports.text import short

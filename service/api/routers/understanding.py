@@ -8,8 +8,10 @@ from service.api.calls import Call
 from service.api.documentation import EXAMPLE_MODEL, ModelPath, examples
 from service.api.routing import Needs, guarded_router
 from service.modeling.comparison import Comparison
+from service.modeling.likelihood_surface import LikelihoodSurface
 from service.modeling.study import Findings, Study
-from service.modeling.surfaces import LikelihoodSurface, ProbabilitySurface, Slice, Window
+from service.modeling.surfaces import ProbabilitySurface, Slice
+from service.modeling.windows import Window
 from service.operations import simulating
 from service.operations import understanding as operations
 from service.operations.simulating import Drawing
