@@ -85,7 +85,6 @@ _PAGES = Environment(
     autoescape=True,
     undefined=StrictUndefined,
     finalize=_shown,
-    trim_blocks=True,
     lstrip_blocks=True,
 )
 _PAGES.filters |= {

@@ -75,7 +75,7 @@ class Scene:
             if len(rows) > MOST_DOTS:
                 label += f" ({MOST_DOTS} of {len(rows):,})"
                 rows = rng.choice(rows, MOST_DOTS, replace=False)
-            values = self.cohort.values[np.ix_(self.grid.axes, rows)]
+            values = self.cohort.values[:, rows][self.grid.axes]
             inside = np.all([(own >= t[0]) & (own <= t[-1]) for own, t in zip(values, self.ticks, strict=True)], axis=0)
             places = values + np.array(self.discrete)[:, None] * rng.uniform(-JITTER, JITTER, values.shape)
             (line,) = axes.plot(places[0, inside], places[-1, inside], ls="", label=label, scalex=False, scaley=False)
@@ -116,7 +116,8 @@ def label_axis(axis: Axis, predictor: Predictor, ticks: Floats, letters: int = 6
         names = [value_of(predictor, tick) for tick in ticks]
         crowded = is_x and len(names) * (max(map(width, names)) + 1) > letters
         slant = {"rotation": 40 if len(names) < letters / 4 else 90, "ha": "right", "rotation_mode": "anchor"}
-        axis.set_ticks(ticks, names, size=9 if len(names) < 25 else 6.5, **(slant if crowded else {}))
+        axis.set_ticks(ticks)
+        axis.set_ticklabels(names, size=9 if len(names) < 25 else 6.5, fontdict=slant if crowded else None)
         axis.grid(visible=False)
 
 

@@ -42,7 +42,7 @@ def calibration(validation: Validation) -> Figure:
     section = validation.findings["calibration"]
     risks, smooth, lower, upper = columns(section["curve"], "predicted", "observed", "lower", "upper")
     predicted, observed = columns(section["bins"], "predicted", "observed")
-    note = f"{_source(validation)} Observed ÷ expected events {fixed(validation.metric('observed_expected'))}."
+    note = f"{_source(validation)} The events observed were {fixed(validation.metric('observed_expected'))} times those expected."
     figure, axes = plot("Calibration", note, "Predicted risk", "Share who had the event", SQUARE)
     axes.plot([0, 1], [0, 1], "--", color=GREY, linewidth=1, label="Perfect agreement")
     axes.plot(
