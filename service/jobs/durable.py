@@ -5,6 +5,8 @@ import concurrent.futures
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from sqlalchemy.exc import SQLAlchemyError
+
 from service.errors import ServiceError, Unavailable
 from service.jobs.pool import Operation, Pool, order_of
 from service.jobs.recovery import Recovery
@@ -30,7 +32,7 @@ class Jobs:
         self._loop = asyncio.get_running_loop()
         self._engine: Engine | None = None
         self._launching = asyncio.Lock()
-        self._running: set[concurrent.futures.Future[None]] = set()
+        self._running: dict[concurrent.futures.Future[None], str] = {}
         self._keeper = asyncio.create_task(self._keep())
 
     async def submit(self, operation: Operation[Request], request: Request) -> Job:
@@ -53,10 +55,12 @@ class Jobs:
         async with self._launching:
             self._keeper.cancel()
             engine, self._engine = self._engine, None
-        if engine:
-            await asyncio.to_thread(engine.stop, self._settings.shutdown_seconds if self._running else 0)
-        for running in list(self._running):
-            running.cancel()
+        if engine is None:
+            return
+        await asyncio.to_thread(engine.stop, self._settings.shutdown_seconds if self._running else 0)
+        if unfinished := [job for running, job in self._running.copy().items() if running.cancel()]:
+            with suppress(SQLAlchemyError):  # Then their silence is noticed instead.
+                await asyncio.to_thread(engine.hand_back, unfinished)
 
     async def _launched(self) -> "Engine":
         async with self._launching:
@@ -85,13 +89,13 @@ class Jobs:
     def _perform(self, job: str) -> None:
         """On one of the engine's threads. It returns once the job has ended."""
         running = asyncio.run_coroutine_threadsafe(self._see_through(job), self._loop)
-        self._running.add(running)
+        self._running[running] = job
         try:
             running.result()
         except concurrent.futures.CancelledError as stopping:
             raise SystemExit from stopping  # Any ordinary exception would be recorded as the job's end.
         finally:
-            self._running.discard(running)
+            del self._running[running]
 
     async def _see_through(self, job: str) -> None:
         deaths, failure = 0, None

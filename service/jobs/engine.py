@@ -47,7 +47,11 @@ class Engine:
                 at_once = settings.jobs_at_once or max(1, settings.processes - 1)
                 DBOS.register_queue(QUEUE, worker_concurrency=at_once, polling_interval_sec=POLL_SECONDS)
             self._client = DBOSClient(
-                system_database_engine=database.engine, serializer=serializer, application_name=APPLICATION, lazy=True
+                system_database_engine=database.engine,
+                serializer=serializer,
+                application_name=APPLICATION,
+                lazy=True,
+                retry_connection_errors=False,
             )
         except Exception:
             self.stop(0)
@@ -74,6 +78,10 @@ class Engine:
         """Queue a dead executor's jobs again."""
         DBOS.recover_workflows([executor])
         self.wake()
+
+    def hand_back(self, jobs: list[str]) -> None:
+        """After `stop`, queue these again at once. It does not count as a recovery."""
+        self._client.resume_workflows(jobs, queue_name=QUEUE)
 
     def forget(self, ended_before: datetime) -> None:
         while old := DBOS.list_workflows(completed_before=ended_before.isoformat(), load_input=False, limit=500):

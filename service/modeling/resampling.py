@@ -101,13 +101,13 @@ class Resampler:
 
     def bootstrap(self, replicates: int, seed: int, tally: Counter[str]) -> Iterator[tuple[Counts, Floats]]:
         """For each resample: how often it holds each row, and every row's log-odds from its fit."""
-        self.work.reserve(
-            replicates * (3 * self._each + 1e-3 + 5e-7 * len(self.patients)), "Ask for fewer `replicates`."
-        )
+        beyond_the_fit = 2 * self._each + 1e-3 + 5e-7 * len(self.patients)
+        self.work.reserve(replicates * (self._each + beyond_the_fit), "Ask for fewer `replicates`.")
         tally["n"], rng = replicates, np.random.default_rng(seed)
         for batch in self._batches(replicates):
             counts = bootstrap_counts(self.sample.y, self.patients, len(batch), rng)
             yield from zip(counts, self._refit(counts, self.procedure, tally), strict=True)
+            self.work.finish(len(batch) * beyond_the_fit)
 
     def _hold_out(
         self,
