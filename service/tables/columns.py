@@ -18,6 +18,7 @@ from service.tables.options import Decimal, ReadAs, ReadOptions
 from service.tables.series import Cells
 from service.tables.spellings import Spellings, spellings_of
 from service.tables.table import Column, Numbers, Table
+from service.tables.totals import ends_in_total
 
 # Digits that a float would not give back.
 IDENTIFIER = "^(0[0-9]+|[0-9]{16,})$"
@@ -46,10 +47,12 @@ class _Scanned:
 
 
 def typed_table(cells: Cells, options: ReadOptions) -> tuple[Table, ReadAs]:
-    named = _named(cells.names, _without_blank_rows(cells.columns))
+    filled, read_as = _without_blank_rows(cells.columns), cells.read_as.copy()
+    if ends_in_total(filled):
+        filled, read_as["skipped_total"] = [series[:-1] for series in filled], True
+    named = _named(cells.names, filled)
     with ThreadPoolExecutor(os.cpu_count()) as cores:
         scanned = list(cores.map(lambda name: _scan(name, named[name], options.missing_values), named))
-    read_as = cells.read_as.copy()
     marks = {
         mark for column in scanned if column.numerals.marks and column.is_numeric for mark in column.numerals.marks
     }

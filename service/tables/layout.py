@@ -15,6 +15,9 @@ SAMPLE_ROWS = 100
 JUDGED_COLUMNS = 50
 JUDGED_ROWS = 20
 NAME = re.compile(r"[^<>≤≥]*[^\W\d]")
+UNIT = re.compile(
+    r"[(\[].*[)\]]|[^\d<>≤≥]\S*/\S+|[x×]?10\S*/[^\W\d]\S*|%|°[cf]|[kmµ]?g|[cm]?m|mmhg|bpm|(year|yr|day)s?", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,8 @@ def find_layout(rows: Sequence[Row], header: bool | None) -> Layout:
             f"Line {first.line} ({listed(first.cells, 5)}) may be column names or data. "
             "Pass header=true or header=false.",
         )
+    if header and len(below) > 2 and _is_units(below[0], below[1:]):
+        return Layout(first.cells, True, start + 1, below[0].last_line, below[1:])
     if header:
         return Layout(first.cells, True, start, first.last_line, below)
     width = max(filled_width(row.cells) for row in rows[start:] if len(row.cells) == len(first.cells))
@@ -123,6 +128,15 @@ def _over_numbers(row: Row, below: Sequence[Row]) -> list[int]:
         if not is_missing(cell) and 2 * sum(column) > len(column):
             places.append(place)
     return places
+
+
+def _is_units(row: Row, below: Sequence[Row]) -> bool:
+    """Whether this row has nothing but text above columns of numbers, most of it plainly units."""
+    cells = [cell for cell in row.cells[:JUDGED_COLUMNS] if not is_missing(cell)]
+    if any(row.is_number) or len(_over_numbers(row, below)) < len(cells):
+        return False
+    named = [cell for cell in cells if cell != "-"]
+    return len(cells) > 1 and 2 * sum(bool(UNIT.fullmatch(cell)) for cell in named) >= len(named)
 
 
 def _is_header(row: Row, below: Sequence[Row]) -> bool | None:

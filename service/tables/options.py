@@ -29,7 +29,10 @@ class ReadOptions(Schema):
 
 
 class ReadAs(TypedDict):
-    """How the file was read. A key is absent where the format has no such choice."""
+    """How the file was read. A key is absent where the format has no such choice.
+
+    `skipped_rows` counts titles and units above the data, and `skipped_total` tells of a row of sums below them.
+    """
 
     format: Format
     encoding: NotRequired[str]
@@ -38,4 +41,5 @@ class ReadAs(TypedDict):
     header: NotRequired[bool]
     sheet: NotRequired[str]
     skipped_rows: NotRequired[int]
+    skipped_total: NotRequired[bool]
     missing_values: NotRequired[list[str]]

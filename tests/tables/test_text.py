@@ -42,6 +42,7 @@ FORMS = {
     "padded titles": lambda text: f"Study,,\nExported,2024-01-05,\n,,\n{text}",
     "title with a line break": lambda text: f'"Study\nof outcomes",,\n{text}',
     "comments": lambda text: f"# made by a, b, c, d\n# in 2024\n{text}",
+    "units under the names": lambda text: text.replace("sex\n", "sex\nyears,kg/m²,\n"),
     "empty rows": lambda text: text.replace("m\n", "m\n\n,,\n  \n"),
     "padded empty rows": lambda text: text.replace("m\n", "m\n,,\n"),
     "empty columns": lambda text: text.replace("\n", ",,,\n"),
@@ -57,6 +58,19 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_a_file_as_saved_gives_the_clean_table(read, form, times):
     assert read(FORMS[form](HEADER + ROWS * times)) == {name: cells * times for name, cells in CLEAN.items()}
+
+
+@pytest.mark.parametrize("cells", ["refused,unknown,", "<18,>60,", "NA,NA,NA", "years,kg,f"])
+def test_a_first_patient_with_no_numbers_is_not_a_row_of_units(read, cells):
+    assert len(read(f"{HEADER}{cells}\n{ROWS * 2}")["age"]) == 7
+
+
+def test_a_last_row_goes_only_if_it_is_called_a_total_and_adds_up(read, times):
+    assert read(f"{HEADER}{ROWS * times}Total,{80.75 * times},\n")["age"] == CLEAN["age"] * times
+    assert read.read_as["skipped_total"]
+    for last in ("Total,24,", f"50,{80.75 * times},"):
+        assert len(read(f"{HEADER}{ROWS * times}{last}\n")["age"]) == 3 * times + 1
+        assert "skipped_total" not in read.read_as
 
 
 def test_read_as_says_what_was_decided(read, times):

@@ -24,6 +24,7 @@ def column(read):
         (["0,123", "1,234"], [0.123, 1.234]),
         (["1,5E-03", ",5"], [0.0015, 0.5]),
         (["1,5", "2.5"], [1.5, 2.5]),
+        (["１２．５", "－３", "7"], [12.5, -3, 7]),
         (["05.5", "10"], [5.5, 10]),
         (["1", "", "NA", "n/a", "#N/A", "NaN", "NULL", ".", "None"], [1, *[None] * 8]),
     ],
@@ -38,6 +39,17 @@ def test_a_mark_that_may_be_either_needs_the_option(read, column, cell, delimite
     assert all(part in detail for part in ["'x'", "row 2", cell, "decimal="])
     assert column(cell, delimiter=delimiter, decimal=cell[1])[0] == [1.234]
     assert column(cell, delimiter=delimiter, decimal=",."[cell[1] == ","])[0] == [1234]
+
+
+def test_a_doubtful_cell_is_named_by_its_row_among_repeats(read):
+    assert "row 51," in read.refusal("x;y\n" + "950;1\n" * 50 + "1.234;0\n", "ambiguous_decimal")
+
+
+@pytest.mark.parametrize("n", [20, 3000], ids=["repeating", "distinct"])
+def test_a_column_reads_alike_however_many_cells_differ(column, n):
+    assert column(*(f"{row % n},5" for row in range(3000)), "NA")[0] == [*(row % n + 0.5 for row in range(3000)), None]
+    words = [f"ward {row % n}" for row in range(3000)]
+    assert column(*words, "", "ＷＡＲＤ 0") == ([*words, None, "ward 0"], "text")
 
 
 def test_another_column_settles_the_mark(column):
@@ -72,6 +84,7 @@ def test_text_among_numbers_is_mixed_and_the_numbers_have_points(column):
         ["0", "1"] * 5 + ["?", "unknown"],
         ["1.5", "2.5", "inf"],
         ["1.5", "2.5", "1e999"],
+        [f"{n}.5-" for n in range(20)],
         [f"{n}%" for n in range(20)],
         [f"{n} kg" for n in range(60, 80)],
     ],
