@@ -9,6 +9,7 @@ from importlib.metadata import version
 from fastapi import FastAPI, Request, Response
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import RedirectResponse
 
 from service.api.cache import Cache
@@ -19,8 +20,10 @@ from service.api.observing import Observed
 from service.api.problems import problem
 from service.api.routers import (
     audit,
+    cds,
     datasets,
     evaluations,
+    fhir,
     health,
     jobs,
     keys,
@@ -29,6 +32,7 @@ from service.api.routers import (
     predict,
     reports,
     understanding,
+    v2,
 )
 from service.api.uploads import sweep_uploads
 from service.errors import NotFound, WrongMethod
@@ -42,24 +46,29 @@ from service.store.keys import digest_of
 # Routes are tried in this order, so the busiest come first.
 ROUTERS = (
     predict.router,
+    v2.router,
     datasets.router,
     models.router,
     evaluations.router,
     models.understanding,
     understanding.router,
     reports.router,
+    fhir.router,
+    cds.router,
     outcomes.router,
     jobs.router,
     keys.router,
     audit.router,
     health.router,
     outcomes.deleting,
+    fhir.deleting,
     jobs.deleting,
     keys.deleting,
     evaluations.deleting,
     models.deleting,
     datasets.deleting,
 )
+ERROR_FORMS = {"fhir": fhir.as_outcome, "cds-services": cds.refusal, "v2": v2.refusal}
 
 
 def create_app() -> FastAPI:
@@ -77,6 +86,8 @@ def create_app() -> FastAPI:
     )
     app.router.routes[:0] = [route for router in ROUTERS for route in router.routes]
     app.add_route("/", lambda _: RedirectResponse("docs"), include_in_schema=False)
+    if origins := Settings().cors_origins:
+        app.add_middleware(CORSMiddleware, origins, ["GET", "POST"], ["Authorization", "Content-Type"])
     app.add_middleware(Observed, log_requests=Settings().log_requests)
     inferred = app.openapi
     app.openapi = cache(lambda: complete(app, inferred()))  # type: ignore[method-assign]
@@ -99,8 +110,9 @@ async def _lifespan(_: FastAPI) -> AsyncIterator[dict[str, Services]]:
 
 
 async def _no_route(request: Request, error: HTTPException) -> Response:
+    render = ERROR_FORMS.get(request.scope["path"][1:].partition("/")[0], problem)
     if error.status_code != 405:
-        return problem(NotFound("no_such_path", "There is no such path. /docs lists them all."))
-    response = problem(WrongMethod("wrong_method", f"This path does not take {request.method}. See /docs."))
+        return render(NotFound("no_such_path", "There is no such path. /docs lists them all."))
+    response = render(WrongMethod("wrong_method", f"This path does not take {request.method}. See /docs."))
     response.headers.update(error.headers or {})
     return response

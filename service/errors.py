@@ -71,6 +71,12 @@ class Conflict(ServiceError):
     status = 409
 
 
+class Incomplete(ServiceError):
+    """A patient's record cannot be had."""
+
+    status = 412
+
+
 class TooLarge(ServiceError):
     """The body has too many bytes."""
 

@@ -1,9 +1,16 @@
 """The base of every request and stored document, and their JSON."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypeVar
 
 import orjson
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from service.errors import Unusable, shown
+
+Parsed = TypeVar("Parsed", bound=BaseModel)
+
+MOST_FAULTS = 20
 
 
 class Schema(BaseModel):
@@ -15,6 +22,38 @@ class Schema(BaseModel):
 def to_json(value: object) -> bytes:
     """NaN becomes null. Arrays and schemas may appear anywhere."""
     return orjson.dumps(value, default=_plain, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_UTC_Z)
+
+
+def parse_json(body: bytes) -> Any:
+    try:
+        return orjson.loads(body.removeprefix(b"\xef\xbb\xbf"))
+    except orjson.JSONDecodeError as error:
+        detail = f"The body is not JSON: {error.msg}, at line {error.lineno}, column {error.colno}."
+        raise Unusable("invalid_json", detail) from error
+
+
+def validated(schema: type[Parsed], value: object) -> Parsed:
+    try:
+        return schema.model_validate(value)
+    except ValidationError as invalid:
+        raise invalid_request(invalid.errors()) from invalid
+
+
+def invalid_request(errors: Sequence[Any]) -> Unusable:
+    """From Pydantic's list of errors."""
+    faults = [{"field": _field(error["loc"]), "detail": _message(error)} for error in errors[:MOST_FAULTS]]
+    detail = " ".join(f"{fault['field'] or 'The request'}: {fault['detail']}." for fault in faults)
+    return Unusable("invalid_request", detail, {"errors": faults})
+
+
+def _field(location: Sequence[str | int]) -> str:
+    path = location[1:] if location and location[0] in ("body", "query", "path", "header") else location
+    return ".".join(shown(part)[1:-1] for part in path)
+
+
+def _message(error: Any) -> str:
+    unknown = error["type"] == "extra_forbidden"
+    return "There is no such field" if unknown else str(error["msg"]).removeprefix("Value error, ")
 
 
 def _plain(value: Any) -> object:

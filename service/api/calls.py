@@ -6,19 +6,18 @@ from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 from typing import Any
 
-import orjson
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from service.api.cache import Cache
 from service.api.observing import HEAVY_CALLS
-from service.errors import TooLarge, Unusable
+from service.errors import TooLarge
 from service.jobs import pool
 from service.jobs.durable import Jobs
 from service.modeling.predictors import Numeric
 from service.modeling.units import check_unit
 from service.operations import context
-from service.schema import to_json
+from service.schema import parse_json, to_json
 from service.settings import Settings
 from service.store.database import Database
 from service.store.models import Version, find_model
@@ -101,14 +100,6 @@ class Call(Request):
 
 def answer(result: object, status: int = 200, media_type: str = JSON) -> Response:
     return Response(to_json(result), status, media_type=media_type)
-
-
-def parse_json(body: bytes) -> Any:
-    try:
-        return orjson.loads(body.removeprefix(b"\xef\xbb\xbf"))
-    except orjson.JSONDecodeError as error:
-        detail = f"The body is not JSON: {error.msg}, at line {error.lineno}, column {error.colno}."
-        raise Unusable("invalid_json", detail) from error
 
 
 def _ready_to_predict(database: Database, reference: str) -> Version:

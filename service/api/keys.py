@@ -1,5 +1,6 @@
 """Who may call."""
 
+import asyncio
 import base64
 import binascii
 import hmac
@@ -7,7 +8,7 @@ import secrets
 import sys
 from contextlib import suppress
 
-from service.api.calls import Services
+from service.api.calls import Call, Services
 from service.errors import Unauthorized
 from service.settings import Settings
 from service.store.callers import Scope
@@ -55,3 +56,15 @@ async def holder(services: Services, key: str) -> tuple[str, list[Scope]]:
     if not key.startswith(PREFIX):
         raise unknown_key()
     return await services.cache.get(holder_of, digest)
+
+
+async def signer(call: Call, token: str) -> tuple[str, list[Scope]]:
+    """The same for a CDS Hooks client. A key that merely looks like a token still works."""
+    with suppress(Unauthorized):
+        return await holder(call.services, token)
+    from service.api.tokens import issuer_of  # Cryptography is slow to load.
+
+    issuer = await asyncio.to_thread(
+        issuer_of, token, call.scope["path"], call.services.settings, call.services.database
+    )
+    return f"token of {issuer}", ["predict"]

@@ -14,10 +14,11 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from service.api.calls import JSON, Call
-from service.api.keys import holder, presented_key
-from service.api.problems import invalid_request, problem
+from service.api.keys import holder, presented_key, signer
+from service.api.problems import problem
 from service.errors import ServiceError, Unusable
 from service.logs import log_failure, request_id
+from service.schema import invalid_request
 from service.store.callers import Caller, caller
 
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
@@ -41,6 +42,8 @@ class Needs:
     basic: bool = False
     upload: bool = False
     job: bool = False
+    signed: bool = False
+    """Lets in a CDS Hooks client with a signed token."""
     render: Callable[[ServiceError], Response] = problem
 
     def __call__(self, endpoint: Endpoint) -> Endpoint:
@@ -111,7 +114,13 @@ class GuardedRoute(APIRoute):
             caller.set(Caller("anonymous", [], self.name, request_id.get(), resource))
             return
         key = presented_key(call.headers.get("authorization", ""), self.needs.basic)
-        who = Caller(*await holder(call.services, key), self.name, request_id.get(), resource)
+        is_token = self.needs.signed and key.count(".") == 2
+        who = Caller(
+            *await (signer(call, key) if is_token else holder(call.services, key)),
+            self.name,
+            request_id.get(),
+            resource,
+        )
         call.scope["state"]["key"] = who.key
         caller.set(who)
         who.require(self.needs.scope)

@@ -1,17 +1,22 @@
 """New patients, coded for a design, from records, from columns of values or from a table."""
 
+import struct
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from service.errors import nearest, shown
 from service.modeling.design import Design
+from service.modeling.predictors import Numeric, Predictor
 from service.modeling.screening import cell
 from service.stats.arrays import Floats
-from service.tables.table import Column, Table
+from service.tables.table import Column, Numbers, Table
+
+MANY = 32
 
 
 class Absent:
@@ -44,8 +49,39 @@ def from_records(design: Design, records: Sequence[Mapping[str, Any]]) -> Patien
 
 def from_cells(design: Design, columns: Sequence[Sequence[object]], n_patients: int) -> Patients:
     """One sequence of cells for each predictor, in the design's order."""
-    coded = [predictor.code_cells(cells) for predictor, cells in zip(design.predictors, columns, strict=True)]
+    if n_patients < MANY:
+        coded: list[Any] = [p.code_cells(cells) for p, cells in zip(design.predictors, columns, strict=True)]
+    else:
+        coded = [_code_many(p, cells) for p, cells in zip(design.predictors, columns, strict=True)]
     return Patients(np.array(coded, float).reshape(len(coded), n_patients), lambda j, i: columns[j][i])
+
+
+def from_arrays(design: Design, columns: Sequence[NDArray[Any]], n_patients: int) -> Patients:
+    """One array for each predictor: of cells, or of float64, where NaN is a missing value."""
+    values = np.empty((len(columns), n_patients))
+    for predictor, column, own in zip(design.predictors, columns, values, strict=True):
+        is_cells = column.dtype == object
+        own[:] = _code_many(predictor, column.tolist()) if is_cells else predictor.code_column(Numbers("", column))
+    return Patients(values, lambda j, i: columns[j].item(i))
+
+
+def plain_numbers(cells: Sequence[Any]) -> Floats | None:
+    """The cells as an array, if all are numbers. Packing is five times as fast as asking each for its type."""
+    try:
+        values = np.frombuffer(struct.Struct(f"{len(cells)}d").pack(*cells))
+    except struct.error:
+        return None
+    maybe_true_or_false = ((values == 0) | (values == 1)).nonzero()[0].tolist()
+    return None if bool in {type(cells[i]) for i in maybe_true_or_false} else values
+
+
+def _code_many(predictor: Predictor, cells: Sequence[object]) -> Floats | Sequence[float]:
+    if isinstance(predictor, Numeric) and not predictor.recode and (numbers := plain_numbers(cells)) is not None:
+        return numbers
+    # Each distinct cell is read once. That needs cells of one type, as 1 and true are equal keys.
+    if set(map(type, cells)) in ({str}, {int}, {bool}):
+        return list(map({cell: predictor.code(cell) for cell in set(cells)}.__getitem__, cells))
+    return predictor.code_cells(cells)
 
 
 def from_columns(design: Design, columns: Sequence[Column], n_patients: int) -> Patients:

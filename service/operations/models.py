@@ -15,6 +15,7 @@ from service.modeling.terms import TermTests, term_tests
 from service.modeling.training import train
 from service.operations.context import Context, DatasetReference, OnModel
 from service.schema import Schema
+from service.store.bindings import has_binding
 from service.store.callers import concerns
 from service.store.database import Database
 from service.store.datasets import open_table
@@ -104,6 +105,9 @@ def make_live(database: Database, name: str, promotion: Promotion) -> ModelRead:
                 f"From {old.id} to {new.id}, callers would meet another {', '.join(changes)}. Send `confirm: true`."
             )
             raise Conflict("meaning_changes", detail)
+        if has_binding(connection, old.id) and not has_binding(connection, new.id):
+            detail = f"Record systems would lose this model. PUT /models/{new.id}/fhir first, or unbind {old.id}."
+            raise Conflict("binding_missing", detail)
         concerns(new.id)
         set_live(connection, name, new.version)
         return describe(read_model(connection, name))

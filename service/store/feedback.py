@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 
 from service.store.database import Database
 from service.store.predictions import Selection
-from service.store.tables import Timestamp, card_feedback
+from service.store.tables import Timestamp, card_feedback, models
 
 KEEP_LATEST = sa.text(
     "INSERT INTO card_feedback (model, card, outcome, reason, decided_at) "
@@ -19,6 +19,7 @@ KEEP_LATEST = sa.text(
 
 
 class Decision(TypedDict):
+    model: str
     card: str
     outcome: str
     reason: str | None
@@ -31,11 +32,13 @@ class CardCounts(TypedDict):
     override_reasons: dict[str, int]
 
 
-def save_decisions(database: Database, model: str, decisions: list[Decision]) -> None:
+def save_decisions(database: Database, decisions: list[Decision]) -> None:
     """Clients repeat themselves, so each card keeps only its latest decision."""
     in_lock_order = sorted(decisions, key=lambda decision: decision["card"])
     with database.writing() as connection:
-        connection.execute(KEEP_LATEST, [{"model": model, **decision} for decision in in_lock_order])
+        known = set(connection.scalars(sa.select(models.c.id).where(models.c.id.in_({d["model"] for d in decisions}))))
+        if kept := [decision for decision in in_lock_order if decision["model"] in known]:
+            connection.execute(KEEP_LATEST, kept)
 
 
 def count_decisions(database: Database, selection: Selection) -> CardCounts:

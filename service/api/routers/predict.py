@@ -3,16 +3,15 @@
 import asyncio
 
 from fastapi import Response
-from pydantic import ValidationError
 
 from service.api.calls import Call, answer
 from service.api.documentation import EXAMPLE_DATASET, EXAMPLE_MODEL, json_body
-from service.api.problems import invalid_request
 from service.api.routing import Needs, guarded_router
 from service.errors import Unusable
 from service.operations import predicting
 from service.operations.outcomes import Retry, replayed
 from service.operations.predicting import Predicted, Predicting
+from service.schema import validated
 from service.store.callers import caller
 from service.store.predictions import find_call
 from service.store.recorder import recorder_of
@@ -46,10 +45,7 @@ IDEMPOTENCY_KEY = {
 @Needs("predict")
 async def predict(call: Call) -> Response:
     """Each patient's probability of the event, with its interval and a label. A `dataset` can be answered as CSV."""
-    try:
-        request = Predicting.model_validate(await call.json())
-    except ValidationError as invalid:
-        raise invalid_request(invalid.errors()) from invalid
+    request = validated(Predicting, await call.json())
     if request.patients is None:
         if CSV in call.headers.get("accept", ""):
             return await call.run(predicting.predict_dataset_as_csv, request, media_type=CSV)

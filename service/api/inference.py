@@ -1,0 +1,124 @@
+"""An inference request of the Open Inference Protocol, answered by way of the one prediction path."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, Field, StrictBool, model_validator
+
+from service.api.tensors import DATATYPES, Tensor, read_tensors, write_tensor
+from service.errors import Unusable, listed, nearest, shown
+from service.modeling.design import Design
+from service.modeling.model import Model
+from service.modeling.patients import Patients, from_arrays
+from service.modeling.predictors import Numeric
+from service.modeling.recipe import Threshold
+from service.modeling.scoring import score_all
+from service.operations.predicting import check_batch
+from service.schema import Schema
+from service.settings import Limits
+from service.stats.metrics import above
+from service.store.models import Version
+
+MOST_TENSORS = 2000
+
+
+class Options(BaseModel, extra="allow"):
+    """Clients add parameters of their own, so only what looks like a misspelling of these is refused."""
+
+    threshold: Threshold | None = None
+    extrapolate: StrictBool = False
+    binary_data_output: StrictBool = False
+
+    @model_validator(mode="after")
+    def _no_typo(self) -> "Options":
+        for name in list(self.model_extra or ())[:20]:
+            if meant := nearest(name, ("threshold", "extrapolate")):
+                raise ValueError(f"there is no parameter {shown(name)}, but there is {shown(meant)}")
+        return self
+
+
+class Output(Schema):
+    name: str
+    parameters: dict[str, Any] | None = None
+
+
+class Inference(Schema):
+    inputs: list[Tensor] = Field(max_length=MOST_TENSORS)
+    """One for each predictor, by name. An all-numeric model also takes one of the shape [patients, predictors]."""
+    outputs: list[Output] | None = Field(None, max_length=10)
+    id: str | None = None
+    parameters: Options | None = None
+    model_name: str | None = None
+    """Some clients repeat it. The path decides."""
+    model_version: str | None = None
+
+
+USUAL = Options()
+
+
+def metadata(version: Version) -> dict[str, Any]:
+    model = version.model
+    inputs = {p.name: "FP64" if isinstance(p, Numeric) else "BYTES" for p in model.design.predictors}
+    inputs_, outputs = (
+        [{"name": name, "datatype": datatype, "shape": [-1]} for name, datatype in kinds.items()]
+        for kinds in (inputs, _outputs(model))
+    )
+    identity = {"name": version.name, "versions": [str(version.version)], "platform": "clinlogit"}
+    return identity | {"inputs": inputs_, "outputs": outputs}
+
+
+def infer(
+    version: Version, request: Inference, binary: memoryview, limits: Limits
+) -> tuple[dict[str, Any], list[bytes]]:
+    """The answer's JSON, and the binary outputs that follow it."""
+    model, options = version.model, request.parameters or USUAL
+    scores = score_all(model, _patients(model.design, request.inputs, binary, limits), options.extrapolate)
+    threshold = model.summary.threshold if options.threshold is None else options.threshold
+    marks = {"extrapolated": scores.extrapolated} | ({"imputed": scores.imputed} if model.design.imputer else {})
+    results: dict[str, Any] = {
+        "probability": scores.probability,
+        "label": _labels(model)[above(scores.probability, threshold).astype(np.intp)],
+        **{name: np.zeros(len(scores.logit), bool) if own is None else own.any(axis=0) for name, own in marks.items()},
+    }
+    wanted = {output.name: output.parameters or {} for output in request.outputs or ()} or {
+        name: {} for name in results
+    }
+    if unknown := wanted.keys() - results.keys():
+        raise Unusable("unknown_output", f"There is no output {listed(sorted(unknown))}, only {listed(results)}.")
+    written = [
+        write_tensor(name, results[name], own.get("binary_data", options.binary_data_output) is True)
+        for name, own in wanted.items()
+    ]
+    head = {"model_name": version.name, "model_version": str(version.version), "outputs": [own for own, _ in written]}
+    return head | ({} if request.id is None else {"id": request.id}), [content for _, content in written if content]
+
+
+def _outputs(model: Model) -> dict[str, str]:
+    always = {"probability": "FP64", "label": DATATYPES[_labels(model).dtype.kind], "extrapolated": "BOOL"}
+    return always | ({"imputed": "BOOL"} if model.design.imputer else {})
+
+
+def _labels(model: Model) -> NDArray[Any]:
+    labels = np.array(model.outcome.labels)
+    return labels if labels.dtype.kind in "bif" else np.array(list(map(str, model.outcome.labels)), object)
+
+
+def _patients(design: Design, inputs: list[Tensor], binary: memoryview, limits: Limits) -> Patients:
+    names, n_patients = design.names, max((tensor.shape[0] for tensor in inputs if tensor.shape), default=1)
+    check_batch(n_patients, design.width, limits)
+    if len(inputs) == 1 and inputs[0].name not in names and inputs[0].shape[1:] == [len(names)]:
+        if not all(isinstance(predictor, Numeric) for predictor in design.predictors):
+            raise Unusable("bad_tensor", f"The model has categories, so send one input for each of {listed(names)}.")
+        (cells,) = read_tensors(inputs, binary)
+        return from_arrays(design, list(cells.reshape(n_patients, len(names)).T), n_patients)
+    counts = Counter(tensor.name for tensor in inputs)
+    if lacking := [name for name in names if counts[name] != 1]:
+        single = f"Or, if all predictors are numbers, send one input of the shape [patients, {len(names)}]."
+        raise Unusable("missing_input", f"Send one input for each of {listed(lacking)}. {single}")
+    for tensor in inputs:
+        if (tensor.shape or [1]) not in ([n_patients], [n_patients, 1]):
+            raise Unusable("bad_tensor", f"The input {shown(tensor.name)} must have the shape [{n_patients}].")
+    arrays = dict(zip((tensor.name for tensor in inputs), read_tensors(inputs, binary), strict=True))
+    return from_arrays(design, [arrays[name] for name in names], n_patients)

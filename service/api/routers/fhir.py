@@ -1,0 +1,108 @@
+"""Bind models to FHIR, and give a RiskAssessment for a Bundle."""
+
+from typing import Annotated, Any
+
+import orjson
+from fastapi import Response
+
+from service.api.calls import Call, answer
+from service.api.documentation import EXAMPLE_MODEL, ModelPath, examples, json_body
+from service.api.routing import Needs, guarded_router
+from service.errors import ServiceError, Unusable
+from service.fhir.binding import Binding
+from service.fhir.parameters import read_inputs
+from service.fhir.resources import MEDIA_TYPE, capability_statement, operation_definition, operation_outcome
+from service.operations import assessing, bindings
+from service.operations.assessing import LargeBundle
+from service.operations.bindings import BindingRead
+from service.settings import shipped
+
+router = guarded_router("Record systems")
+deleting = guarded_router("Delete")
+
+MOST_BYTES_ON_THE_LOOP = 2**19
+BINDING, BUNDLE = (
+    orjson.loads((shipped("examples") / f"therapy_{name}.json").read_bytes()) for name in ("binding", "bundle")
+)
+RESOURCE: dict[int | str, Any] = {200: {"content": {MEDIA_TYPE: {"schema": {"type": "object"}}}}}
+QUERY = [
+    {"name": name, "in": "query", "schema": {"type": kind}, "description": description} | more
+    for name, kind, description, more in [
+        ("model", "string", "`name@version`, or `name` for its live version.", {"example": EXAMPLE_MODEL}),
+        ("as_of", "string", "A day, or a time with its zone. Later values are not used. By default now.", {}),
+        ("subject", "string", "The Patient's id, where the Bundle holds several.", {}),
+        ("extrapolate", "boolean", "Accept values past the model's fences.", {}),
+    ]
+]
+
+
+def as_outcome(error: ServiceError) -> Response:
+    return answer(operation_outcome(error), error.status, MEDIA_TYPE)
+
+
+async def large_body(call: Call) -> str | None:
+    """The body's text, if the pool should read it."""
+    if len(body := await call.body()) <= MOST_BYTES_ON_THE_LOOP:
+        return None
+    try:
+        return body.decode()
+    except UnicodeDecodeError as error:
+        raise Unusable("invalid_json", "The body is not JSON: it is not in UTF-8.") from error
+
+
+@router.put("/models/{model}/fhir", response_model=BindingRead)
+@Needs("train")
+def bind_model(call: Call, model: ModelPath, body: Annotated[Binding, examples(two_observations=BINDING)]) -> Response:
+    """Say where each predictor is found in a patient's record. A binding belongs to one version."""
+    saved = bindings.bind(call.services.database, model, body)
+    call.services.cache.clear()
+    return answer(saved)
+
+
+@router.get("/models/{model}/fhir", response_model=BindingRead)
+@Needs("read")
+def read_binding(call: Call, model: ModelPath) -> Response:
+    return answer(bindings.read_binding(call.services.database, model))
+
+
+@router.post(
+    "/fhir/RiskAssessment/$predict",
+    response_class=Response,
+    responses=RESOURCE,
+    openapi_extra=json_body(dict[str, Any], a_bundle=BUNDLE) | {"parameters": QUERY},
+)
+@Needs("predict", render=as_outcome)
+async def predict_from_bundle(call: Call) -> Response:
+    """A RiskAssessment for the Bundle or Parameters, or an OperationOutcome that names everything missing."""
+    query = call.query_params.multi_items()
+    if body := await large_body(call):
+        return await call.run(assessing.assess_large_bundle, LargeBundle(query=query, body=body), 200, MEDIA_TYPE)
+    inputs = read_inputs(query, await call.json())
+    bound = await call.services.cache.get(bindings.find_bound, inputs.model)
+    return answer(assessing.assess_inputs(bound, inputs, call.services.settings), 200, MEDIA_TYPE)
+
+
+@router.get("/fhir/metadata", response_class=Response, responses=RESOURCE)
+@Needs("predict", render=as_outcome)
+async def fhir_metadata(call: Call) -> Response:
+    """The CapabilityStatement."""
+    return answer(capability_statement(_base(call), call.services.settings), 200, MEDIA_TYPE)
+
+
+@router.get("/fhir/OperationDefinition/predict", response_class=Response, responses=RESOURCE)
+@Needs("predict", render=as_outcome)
+async def define_predict(call: Call) -> Response:
+    """The definition of `$predict`."""
+    return answer(operation_definition(_base(call)), 200, MEDIA_TYPE)
+
+
+@deleting.delete("/models/{model}/fhir", status_code=204)
+@Needs("train")
+def unbind_model(call: Call, model: ModelPath) -> None:
+    """Withdraw a version from FHIR and CDS Hooks."""
+    bindings.unbind(call.services.database, model)
+    call.services.cache.clear()
+
+
+def _base(call: Call) -> str:
+    return f"{(call.services.settings.public_url or str(call.base_url)).rstrip('/')}/fhir"

@@ -1,0 +1,71 @@
+"""One patient's risk, from their record by way of the one prediction path."""
+
+from dataclasses import dataclass
+
+from service.errors import Unusable, shown
+from service.fhir.binding import Bound
+from service.fhir.elements import Moment, text
+from service.fhir.findings import Finding, find
+from service.fhir.record import Entry, Record
+from service.modeling.patients import from_cells
+from service.modeling.prediction import Prediction, predictions
+from service.modeling.scoring import fault, score
+
+NOT_SCORED = "predictors_unusable"
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    bound: Bound
+    patient: Entry
+    as_of: Moment
+    findings: dict[str, Finding]
+    prediction: Prediction
+
+    @property
+    def probability(self) -> float:
+        return self.prediction["probability"] or 0.0
+
+    @property
+    def in_words(self) -> str:
+        lower, upper = self.prediction["lower"], self.prediction["upper"]
+        has_interval = lower is not None and upper is not None and lower <= upper
+        interval = f" (95% interval {_percent(lower or 0)} to {_percent(upper or 0)})" if has_interval else ""
+        return _percent(self.probability) + interval
+
+    @property
+    def cautions(self) -> list[str]:
+        found = []
+        if names := self.prediction.get("extrapolated"):
+            found.append(f"Extrapolated beyond the values that the model has seen: {', '.join(names)}.")
+        if names := self.prediction.get("imputed"):
+            found.append(f"Not on record, and imputed from the other values: {', '.join(names)}.")
+        death = Moment.read(text(self.patient.resource, "deceasedDateTime"))
+        if self.patient.resource.get("deceasedBoolean") is True or (death and not death.may_follow(self.as_of)):
+            found.append("The record says that the patient has died.")
+        return found + [f"{name}: {' '.join(own.remarks)}" for name, own in self.findings.items() if own.remarks]
+
+
+def assess(bound: Bound, record: Record, as_of: Moment, extrapolate: bool) -> Assessment:
+    """A refusal names every predictor that is missing or unusable."""
+    model, design = bound.model, bound.model.design
+    findings = {p.name: find(record, p, bound.binding.predictors[p.name], as_of) for p in design.predictors}
+    patients = from_cells(design, [[own.value.cell if own.value else None] for own in findings.values()], 1)
+    scores = score(model, patients, extrapolate)
+    can_impute = design.imputer is not None and any(own.value for own in findings.values())
+    faults = []
+    for j, (name, own) in enumerate(findings.items()):
+        if own.value is None and not (own.absent and can_impute):
+            detail = f"{shown(name)}: {' '.join(own.remarks)}"
+            faults.append({"column": name, "code": "required" if own.absent else "value", "detail": detail})
+        elif scores.faults is not None and scores.faults[j, 0]:
+            faults.append({"column": name, "code": "value", "detail": fault(design, patients, j, 0)})
+    if faults:
+        raise Unusable(NOT_SCORED, " ".join(entry["detail"] for entry in faults), {"errors": faults})
+    (prediction,) = predictions(model, patients, scores, model.summary.threshold, explain=False)
+    return Assessment(bound, record.patient, as_of, findings, prediction)
+
+
+def _percent(probability: float) -> str:
+    """Never 0% or 100%, which would claim certainty."""
+    return "<0.1%" if probability < 0.001 else ">99.9%" if probability > 0.999 else f"{probability:.1%}"

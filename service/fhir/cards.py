@@ -1,0 +1,83 @@
+"""What a CDS Hooks client is sent: a model as a service, and a risk as a card."""
+
+import re
+from uuid import uuid4
+
+from service.errors import Unusable
+from service.fhir.assessment import Assessment
+from service.fhir.binding import Binding, Bound
+from service.fhir.elements import Node
+from service.fhir.resources import risk_assessment
+from service.fhir.searches import prefetch_templates
+from service.settings import RecordSystems
+
+MARKUP = re.compile(r"[\\`*_\[\]<>|~&#!$@]|:(?=/)|(?<=www)\.")
+CARD = re.compile(r"([0-9a-f]{8})(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+LONGEST_SUMMARY = 139
+OVERRIDE_REASONS = [
+    {"system": "urn:clinlogit:override-reason", "code": code, "display": display}
+    for code, display in {
+        "wrong-values": "The values are wrong or out of date",
+        "not-applicable": "The model does not apply to this patient",
+        "already-known": "Already taken into account",
+    }.items()
+]
+
+
+def service_of(name: str, version: int, binding: Binding) -> Node:
+    outcome = binding.outcome_text
+    return {
+        "hook": "patient-view",
+        "id": name,
+        "title": outcome,
+        "description": f"{outcome}: the probability according to the model {name}@{version}.",
+        "prefetch": prefetch_templates(binding),
+    }
+
+
+def risk_card(found: Assessment, settings: RecordSystems) -> Node:
+    binding = found.bound.binding
+    rows = [
+        [name, own.value.words if own.value else "imputed", own.moment.day if own.moment else ""]
+        for name, own in found.findings.items()
+    ]
+    table = [f"| {' | '.join(map(_plain, row))} |" for row in [["Predictor", "Value", "Date"], ["---"] * 3, *rows]]
+    detail = [_plain(f"{binding.outcome_text}: {found.in_words}."), "\n".join(table), *map(_plain, found.cautions)]
+    marks = "".join(f", {mark}" for mark in ("extrapolated", "imputed") if mark in found.prediction)
+    is_high = binding.warn_above is not None and found.probability > binding.warn_above
+    label = "Save this estimate to the record"
+    action = {"type": "create", "description": label, "resource": risk_assessment(found, settings)}
+    return _card(found.bound, found.in_words + marks, detail) | {
+        "indicator": "warning" if is_high else "info",
+        "suggestions": [{"label": label, "uuid": str(uuid4()), "actions": [action]}],
+        "selectionBehavior": "at-most-one",
+        "overrideReasons": OVERRIDE_REASONS,
+    }
+
+
+def no_risk_card(bound: Bound, refusal: Unusable) -> Node:
+    """Silence could be taken for a low risk."""
+    faults = refusal.extra["errors"]
+    verdict = f"not estimated, as {len(faults)} of {len(bound.binding.predictors)} values cannot be had"
+    return _card(bound, verdict, [_plain(fault["detail"]) for fault in faults])
+
+
+def version_of(card: str) -> int | None:
+    """A card's uuid starts with the version that made it, which may no longer be live when feedback comes."""
+    return int(match[1], 16) if (match := CARD.fullmatch(card)) else None
+
+
+def _card(bound: Bound, verdict: str, paragraphs: list[str]) -> Node:
+    outcome, room = bound.binding.outcome_text, LONGEST_SUMMARY - len(verdict) - 2
+    return {
+        "uuid": f"{bound.version:08x}{str(uuid4())[8:]}",
+        "summary": f"{outcome if len(outcome) <= room else outcome[: room - 1] + '…'}: {verdict}",
+        "detail": "\n\n".join(paragraphs),
+        "indicator": "info",
+        "source": {"label": f"clinlogit model {bound.id}"},
+    }
+
+
+def _plain(words: str) -> str:
+    """As Markdown that shows these very characters, on one line."""
+    return MARKUP.sub(r"\\\g<0>", " ".join(words.split()))
