@@ -28,7 +28,7 @@ def issuer_of(token: str, path: str, settings: RecordSystems, database: Database
 
 
 class UnknownSigningKey(jwt.InvalidTokenError):
-    """The header's `jku`, `kid` or `alg` is not the client's."""
+    """The header's `jku` or `kid` is not the client's."""
 
 
 class ReusedToken(jwt.InvalidTokenError):
@@ -42,7 +42,7 @@ def _verify(token: str, path: str, settings: RecordSystems, database: Database) 
         raise jwt.InvalidIssuerError
     claims = jwt.decode(
         token,
-        _key(client, unverified["header"]).key,
+        _key(client, unverified["header"]),
         algorithms=ALGORITHMS,
         audience=client.audience or f"{(settings.public_url or '').rstrip('/')}{path}",
         leeway=CLOCK_SKEW_SECONDS,
@@ -61,7 +61,7 @@ def _key(client: CdsClient, header: dict[str, str]) -> jwt.PyJWK:
     if client.jku:
         return _key_set(client.jku).get_signing_key(header["kid"])
     for key in client.keys:
-        if key["kid"] == header["kid"] and key.get("alg") in (None, header.get("alg")):
+        if key["kid"] == header["kid"]:
             return jwt.PyJWK(key)
     raise UnknownSigningKey
 

@@ -61,7 +61,7 @@ def token(path, key=EC_KEY, algorithm="ES384", header=None, **claims):
     now = int(time.time())
     usual = {"iss": ORIGIN, "aud": PUBLIC_URL + path, "iat": now, "exp": now + 300, "jti": str(uuid.uuid4())}
     given = {name: value for name, value in (usual | claims).items() if value is not None}
-    return jwt.encode(given, key, algorithm, {"kid": "ec"} | (header or {}))
+    return jwt.encode(given, key and jwt.Key.load(key, algorithm), algorithm, {"kid": "ec"} | (header or {}))
 
 
 def signed(service, path, body=None, bearer=None):
@@ -247,7 +247,7 @@ def test_a_token_that_is_wrong_in_any_way_gets_a_bare_401(ehr, server):
         "unknown kid": token(path, header={"kid": "other"}),
         "other kind of key": token(path, RSA_KEY, "RS384"),
         "unsigned": token(path, None, "none"),
-        "symmetric": token(path, json.dumps(list(EC_JWK.values())), "HS384"),
+        "symmetric": token(path, EC_JWK["x"], "HS384"),
         "unknown issuer": token(path, iss="other"),
         "other path": token("/cds-services/other"),
         "expired": token(path, exp=time.time() - 120),
