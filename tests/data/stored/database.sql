@@ -1,0 +1,364 @@
+BEGIN TRANSACTION;
+CREATE TABLE alembic_version (
+	version_num VARCHAR(32) NOT NULL, 
+	CONSTRAINT alembic_version_pkc PRIMARY KEY (version_num)
+);
+INSERT INTO "alembic_version" VALUES('0001');
+CREATE TABLE api_keys (
+	id VARCHAR NOT NULL, 
+	name VARCHAR NOT NULL, 
+	scopes JSON NOT NULL, 
+	created_at DATETIME NOT NULL, 
+	revoked_at DATETIME, 
+	digest VARCHAR NOT NULL, 
+	PRIMARY KEY (id), 
+	UNIQUE (name), 
+	UNIQUE (digest)
+);
+CREATE TABLE application_versions (
+    version_id TEXT NOT NULL PRIMARY KEY,
+    version_name TEXT NOT NULL UNIQUE,
+    version_timestamp INTEGER NOT NULL DEFAULT (strftime('%s','now') * 1000),
+    created_at INTEGER NOT NULL DEFAULT (strftime('%s','now') * 1000)
+, "application_name" TEXT DEFAULT NULL);
+INSERT INTO "application_versions" VALUES('8819bf04-1433-4f9c-ad07-21ab4f886bd1','1',1799063376000,1799063376000,'clinlogit');
+CREATE TABLE audit (
+	id INTEGER NOT NULL, 
+	created_at DATETIME NOT NULL, 
+	"key" VARCHAR NOT NULL, 
+	action VARCHAR NOT NULL, 
+	kind VARCHAR NOT NULL, 
+	resource VARCHAR, 
+	request_id VARCHAR, 
+	PRIMARY KEY (id)
+);
+INSERT INTO "audit" VALUES(1,'2027-01-04 11:49:38.123322','admin','upload_dataset','write','ds_55a63c7bee800d7bc1e4fd61','8da79be05d55c728');
+INSERT INTO "audit" VALUES(2,'2027-01-04 11:49:39.298223','admin','train_model','write','plain@1','9857a5fe524874d1');
+INSERT INTO "audit" VALUES(3,'2027-01-04 11:49:40.418706','admin','train_model','write','rich@1','dc4613af8780c4f0');
+INSERT INTO "audit" VALUES(4,'2027-01-04 11:49:40.499463','admin','train_model','write','firth@1','dd75bcd6b83678cd');
+INSERT INTO "audit" VALUES(5,'2027-01-04 11:49:41.211897','admin','train_model','write','ridge@1','0bc6934b3c21d684');
+INSERT INTO "audit" VALUES(6,'2027-01-04 11:49:41.261835','admin','evaluate','write','job_01261ddc64a2828e9a0b9813','34fed6b0bb431e30');
+INSERT INTO "audit" VALUES(7,'2027-01-04 11:49:41.605437','admin','evaluate','write','ev_9d12c2684983c51082402e9c','34fed6b0bb431e30');
+INSERT INTO "audit" VALUES(8,'2027-01-04 11:49:43.186464','admin','predict','read','ds_55a63c7bee800d7bc1e4fd61','98ea4b5699ff7834');
+CREATE TABLE bindings (
+	model VARCHAR NOT NULL, 
+	document JSON NOT NULL, 
+	PRIMARY KEY (model), 
+	FOREIGN KEY(model) REFERENCES models (id) ON DELETE CASCADE
+);
+CREATE TABLE card_feedback (
+	model VARCHAR NOT NULL, 
+	card VARCHAR NOT NULL, 
+	outcome VARCHAR NOT NULL, 
+	reason VARCHAR, 
+	decided_at DATETIME NOT NULL, 
+	PRIMARY KEY (model, card), 
+	FOREIGN KEY(model) REFERENCES models (id) ON DELETE CASCADE
+);
+CREATE TABLE dataset_columns (
+	dataset VARCHAR NOT NULL, 
+	position INTEGER NOT NULL, 
+	levels JSON, 
+	cells BLOB NOT NULL, 
+	PRIMARY KEY (dataset, position), 
+	FOREIGN KEY(dataset) REFERENCES datasets (id) ON DELETE CASCADE
+);
+INSERT INTO "dataset_columns" VALUES('ds_55a63c7bee800d7bc1e4fd61',0,NULL,X'00013E2B201F474C3C42394D471E4920422749392D331F24403E3D31504F403F40312542382E364A4D303B2E3C2F324B293D2248452A4A212F2635462A213228233B2D40284D30233D4C344E37333D504D35443738453343424D24424C4E1F494F4E254F4A47');
+INSERT INTO "dataset_columns" VALUES('ds_55a63c7bee800d7bc1e4fd61',1,NULL,X'02023501EC003401EE0050012C011C014101E60067014701BF00D80018013301F10044018B0116012801B20058016C016F013A014E0171017B013601F2007101BF00FC003801FA00390120013C017201060179012C011E01BB00E1008A010D012A0154010E012B01FA006F01DF00FD00BA004C017201FA000801E100F60049013B018C0117012B014E013A0104011C012B01BF015601C70004015A0145019C015A013E011401FC002501DA00800192011901CB00EA002601BF00C30091014B018501F000B4015C013901');
+INSERT INTO "dataset_columns" VALUES('ds_55a63c7bee800d7bc1e4fd61',2,NULL,X'000101010001000000000001010001010001010101000101010000000100000101000100000000010001000000010001000100010000000101010001010101010000000100010100000101010100000001000000000001000001010000010001000101010101');
+INSERT INTO "dataset_columns" VALUES('ds_55a63c7bee800d7bc1e4fd61',3,'["north","south","west"]',X'000100010000020200020200010101010002020002020001010002020000000200010202000001020100010100010202000102000000000200000000020002010201020200010100010101020201020201010001000100020200020100020200010202010202');
+INSERT INTO "dataset_columns" VALUES('ds_55a63c7bee800d7bc1e4fd61',4,NULL,X'0302130259003A06B9FB6B01BC0198FE480261FA4708C2FA98039FFB7F047FFE9E0035004D04BEFE69F408FDB80048FE0203F7036CFF2EFA68053B04D5FE3C08A3FE8FFB64FF360457FC9F077FFCBA03200266FF390424FA4E05C0FFE2FDED0224040203D00739040405E4FD6B003302EEFF2E01AA014C039AFFA2FEC4FC84FC9404ABFF1303EFFA6EF8E7FB7B042C044C01DEFC7DFFD6FEA7FE36F6A6FC42FFEC05A100790576FE03FFC5F0CF012302E40619FE5E003EFD68FB37FDA7FE4B050200E9FC8E00DA005CFD');
+INSERT INTO "dataset_columns" VALUES('ds_55a63c7bee800d7bc1e4fd61',5,NULL,X'000101000000000000010101010001010000010000000001010101000101000101010100000001010100000000010001000000010000010000000001000000010101000100010100010101010100000101010001000000010000000000000001010100010100');
+CREATE TABLE datasets (
+	id VARCHAR NOT NULL, 
+	name VARCHAR, 
+	created_at DATETIME NOT NULL, 
+	n_rows INTEGER NOT NULL, 
+	sha256 VARCHAR NOT NULL, 
+	description JSON NOT NULL, 
+	PRIMARY KEY (id)
+);
+INSERT INTO "datasets" VALUES('ds_55a63c7bee800d7bc1e4fd61','study','2027-01-04 11:49:38.109197',100,'f0fa05a7f923fa875da1f2bb54204324a24c6c9903e3d1eeb5c4cbdf5f967478','{"read_as":{"format":"delimited","encoding":"utf-8","delimiter":",","header":true,"skipped_rows":0,"decimal":"."},"columns":[{"name":"age","type":"number","n_missing":0,"min":30.0,"quartiles":[45.75,59.5,71.0],"max":80.0},{"name":"ldl","type":"number","n_missing":0,"min":1.78,"quartiles":[2.515,2.995,3.405],"max":4.47},{"name":"smoker","type":"number","n_missing":0,"min":0.0,"quartiles":[0.0,0.5,1.0],"max":1.0},{"name":"ward","type":"text","n_missing":0,"n_levels":3,"levels":[{"level":"north","count":35},{"level":"south","count":29},{"level":"west","count":36}]},{"name":"noise","type":"number","n_missing":0,"min":-3.899,"quartiles":[-0.5755,0.0275,0.863],"max":2.119},{"name":"y","type":"number","n_missing":0,"min":0.0,"quartiles":[0.0,0.0,1.0],"max":1.0}]}');
+CREATE TABLE dbos_migrations (version INTEGER NOT NULL PRIMARY KEY);
+INSERT INTO "dbos_migrations" VALUES(142);
+CREATE TABLE "durable_object_state" (
+    "application_name" TEXT NOT NULL,
+    "object_name" TEXT NOT NULL,
+    "object_id" TEXT NOT NULL,
+    "key" TEXT NOT NULL,
+    "value" TEXT NOT NULL,
+    "serialization" TEXT,
+    "updated_at" INTEGER NOT NULL DEFAULT (strftime('%s','now') * 1000),
+    PRIMARY KEY ("application_name", "object_name", "object_id", "key")
+);
+CREATE TABLE evaluation_rows (
+	evaluation VARCHAR NOT NULL, 
+	dataset VARCHAR NOT NULL, 
+	content BLOB NOT NULL, 
+	PRIMARY KEY (evaluation), 
+	FOREIGN KEY(evaluation) REFERENCES evaluations (id) ON DELETE CASCADE, 
+	FOREIGN KEY(dataset) REFERENCES datasets (id) ON DELETE CASCADE
+);
+CREATE TABLE evaluations (
+	id VARCHAR NOT NULL, 
+	model VARCHAR NOT NULL, 
+	dataset VARCHAR NOT NULL, 
+	method VARCHAR NOT NULL, 
+	created_at DATETIME NOT NULL, 
+	findings JSON NOT NULL, 
+	PRIMARY KEY (id), 
+	FOREIGN KEY(model) REFERENCES models (id) ON DELETE CASCADE
+);
+INSERT INTO "evaluations" VALUES('ev_9d12c2684983c51082402e9c','plain@1','ds_55a63c7bee800d7bc1e4fd61','loocv','2027-01-04 11:49:41.591137','{"method":"loocv","auc_method":"within_fold","threshold":0.5,"n_rows":100,"n_events":47,"n_dropped":0,"confusion":{"tp":36,"fp":13,"tn":40,"fn":11},"metrics":{"accuracy":0.76,"sensitivity":0.7659574468085106,"specificity":0.7547169811320755,"ppv":0.7346938775510204,"npv":0.7843137254901961,"brier":0.17716363514583855,"log_loss":0.5353709573930838,"auc":0.8223833333333335,"calibration_slope":0.7456661670485761,"calibration_intercept":-0.001368311237801519,"observed_expected":0.9995715257964837,"auc_pooled":0.8149337615415495},"intervals":{"accuracy":[0.6676766365018552,0.8330867444305122],"sensitivity":[0.627757424498444,0.8639672541377281],"specificity":[0.6243344231264808,0.8506709789194319],"ppv":[0.597377110286892,0.8378871786504258],"npv":[0.6537364041400255,0.8750606159176723],"auc":[0.6881572152000001,0.8918758985708334]},"folds":{"n":100,"firth":0,"unseen_level":0},"warnings":[{"code":"small_sample","column":null,"detail":"Riley''s criteria ask for 383 patients, and there are 100: risks are uncertain."}]}');
+CREATE TABLE "external_objects" (
+    "object_key" TEXT NOT NULL,
+    "store_id" TEXT NOT NULL,
+    "workflow_uuid" TEXT NOT NULL,
+    "created_at" INTEGER NOT NULL,
+    PRIMARY KEY ("store_id", "object_key")
+);
+CREATE TABLE job_contents (
+	job VARCHAR NOT NULL, 
+	dataset VARCHAR, 
+	model VARCHAR, 
+	operation VARCHAR NOT NULL, 
+	caller JSON NOT NULL, 
+	request BLOB NOT NULL, 
+	discloses VARCHAR, 
+	answer BLOB, 
+	PRIMARY KEY (job), 
+	FOREIGN KEY(job) REFERENCES jobs (id) ON DELETE CASCADE, 
+	FOREIGN KEY(dataset) REFERENCES datasets (id) ON DELETE CASCADE, 
+	FOREIGN KEY(model) REFERENCES models (id) ON DELETE CASCADE
+);
+INSERT INTO "job_contents" VALUES('job_01261ddc64a2828e9a0b9813','ds_55a63c7bee800d7bc1e4fd61','plain@1','service.operations.evaluations:evaluate_model','{"key":"admin","scopes":["admin"],"action":"evaluate","request_id":"34fed6b0bb431e30","resource":null,"disclosed":null}',X'7B226D6F64656C223A22706C61696E4031222C226578747261706F6C617465223A66616C73652C2270617469656E745F6964223A6E756C6C2C226D6574686F64223A226C6F6F6376222C227468726573686F6C64223A6E756C6C2C226B223A31302C2272657065617473223A6E756C6C2C227265706C696361746573223A3230302C2273656564223A312C22726F7773223A66616C73652C22696E636C756465223A5B5D2C2273756267726F757073223A5B5D2C2264617461736574223A6E756C6C7D',NULL,X'7B226964223A2265765F396431326332363834393833633531303832343032653963222C226D6F64656C223A22706C61696E4031222C2264617461736574223A2264735F353561363363376265653830306437626331653466643631222C22637265617465645F6174223A22323032372D30312D30345431313A34393A34312E3539313133375A222C226D6574686F64223A226C6F6F6376222C226175635F6D6574686F64223A2277697468696E5F666F6C64222C227468726573686F6C64223A302E352C226E5F726F7773223A3130302C226E5F6576656E7473223A34372C226E5F64726F70706564223A302C22636F6E667573696F6E223A7B227470223A33362C226670223A31332C22746E223A34302C22666E223A31317D2C226D657472696373223A7B226163637572616379223A302E37362C2273656E7369746976697479223A302E373635393537343436383038353130362C227370656369666963697479223A302E373534373136393831313332303735352C22707076223A302E373334363933383737353531303230342C226E7076223A302E373834333133373235343930313936312C226272696572223A302E31373731363336333531343538333835352C226C6F675F6C6F7373223A302E353335333730393537333933303833382C22617563223A302E383232333833333333333333333333352C2263616C6962726174696F6E5F736C6F7065223A302E373435363636313637303438353736312C2263616C6962726174696F6E5F696E74657263657074223A2D302E3030313336383331313233373830313531392C226F627365727665645F6578706563746564223A302E393939353731353235373936343833372C226175635F706F6F6C6564223A302E383134393333373631353431353439357D2C22696E74657276616C73223A7B226163637572616379223A5B302E363637363736363336353031383535322C302E383333303836373434343330353132325D2C2273656E7369746976697479223A5B302E3632373735373432343439383434342C302E383633393637323534313337373238315D2C227370656369666963697479223A5B302E363234333334343233313236343830382C302E383530363730393738393139343331395D2C22707076223A5B302E3539373337373131303238363839322C302E383337383837313738363530343235385D2C226E7076223A5B302E363533373336343034313430303235352C302E383735303630363135393137363732335D2C22617563223A5B302E363838313537323135323030303030312C302E383931383735383938353730383333345D7D2C22666F6C6473223A7B226E223A3130302C226669727468223A302C22756E7365656E5F6C6576656C223A307D2C227761726E696E6773223A5B7B22636F6465223A22736D616C6C5F73616D706C65222C22636F6C756D6E223A6E756C6C2C2264657461696C223A2252696C657927732063726974657269612061736B20666F72203338332070617469656E74732C20616E6420746865726520617265203130303A207269736B732061726520756E6365727461696E2E227D5D7D');
+CREATE TABLE jobs (
+	id VARCHAR NOT NULL, 
+	created_at DATETIME NOT NULL, 
+	"key" VARCHAR NOT NULL, 
+	action VARCHAR NOT NULL, 
+	status VARCHAR NOT NULL, 
+	progress DOUBLE NOT NULL, 
+	beats INTEGER NOT NULL, 
+	ended_at DATETIME, 
+	PRIMARY KEY (id)
+);
+INSERT INTO "jobs" VALUES('job_01261ddc64a2828e9a0b9813','2027-01-04 11:49:41.244105','admin','evaluate','succeeded',1.0,1,'2027-01-04 11:49:41.605700');
+CREATE TABLE model_names (
+	name VARCHAR NOT NULL, 
+	last_version INTEGER NOT NULL, 
+	live INTEGER, 
+	PRIMARY KEY (name)
+);
+INSERT INTO "model_names" VALUES('plain',1,1);
+INSERT INTO "model_names" VALUES('rich',1,1);
+INSERT INTO "model_names" VALUES('firth',1,1);
+INSERT INTO "model_names" VALUES('ridge',1,1);
+CREATE TABLE models (
+	id VARCHAR NOT NULL, 
+	name VARCHAR NOT NULL, 
+	version INTEGER NOT NULL, 
+	created_at DATETIME NOT NULL, 
+	dataset VARCHAR, 
+	dataset_sha256 VARCHAR, 
+	document TEXT NOT NULL, 
+	PRIMARY KEY (id), 
+	FOREIGN KEY(name) REFERENCES model_names (name)
+);
+INSERT INTO "models" VALUES('plain@1','plain',1,'2027-01-04 11:49:39.287055','ds_55a63c7bee800d7bc1e4fd61','f0fa05a7f923fa875da1f2bb54204324a24c6c9903e3d1eeb5c4cbdf5f967478','{"format":1,"summary":{"origin":"trained","outcome":"y","event":1,"threshold":0.5,"predictors":["age","ldl","smoker","ward","noise"],"coefficients":[{"term":"(Intercept)","estimate":-8.819082987388878,"std_error":1.9492651138809696,"z":-4.524311713469371,"p_value":6.0592366981668006e-6,"lower":-12.639572406915946,"upper":-4.9985935678618105,"odds_ratio":0.00014788390948232625,"odds_ratio_lower":3.2411822364702307e-6,"odds_ratio_upper":0.006747430131418263,"interval_method":"wald"},{"term":"age","estimate":0.055931004877810074,"std_error":0.020963944254700828,"z":2.6679619158626813,"p_value":0.007631290784519288,"lower":0.014842429164691064,"upper":0.09701958059092908,"odds_ratio":1.0575247171723916,"odds_ratio_lower":1.0149531250034345,"odds_ratio_upper":1.101881948909475,"interval_method":"wald"},{"term":"ldl","estimate":1.1556626991398833,"std_error":0.5246462010433618,"z":2.2027467212030154,"p_value":0.027612605256018732,"lower":0.12737504046913362,"upper":2.183950357810633,"odds_ratio":3.176127537238521,"odds_ratio_lower":1.1358429249737219,"odds_ratio_upper":8.881321449476138,"interval_method":"wald"},{"term":"smoker","estimate":1.6344200917028928,"std_error":0.5553771179645836,"z":2.942901388686885,"p_value":0.0032515197145671993,"lower":0.5459009426546559,"upper":2.7229392407511295,"odds_ratio":5.126484244110355,"odds_ratio_lower":1.726162855771242,"odds_ratio_upper":15.225006503438832,"interval_method":"wald"},{"term":"ward[south]","estimate":2.5444885767082375,"std_error":0.7322701397012432,"z":3.474794940766472,"p_value":0.0005112439989452015,"lower":1.1092654759396867,"upper":3.9797116774767884,"odds_ratio":12.736712568645762,"odds_ratio_lower":3.0321304035439787,"odds_ratio_upper":53.50160628536637,"interval_method":"wald"},{"term":"ward[west]","estimate":1.119401859598047,"std_error":0.6648310796957263,"z":1.6837387628002658,"p_value":0.09223216651930446,"lower":-0.183643112408455,"upper":2.422446831604549,"odds_ratio":3.063021538318039,"odds_ratio_lower":0.8322327643796358,"odds_ratio_upper":11.27340973074261,"interval_method":"wald"},{"term":"noise","estimate":0.24920792550475773,"std_error":0.27545219691487294,"z":0.9047229548209925,"p_value":0.36561217705977545,"lower":-0.2906684599108282,"upper":0.7890843109203436,"odds_ratio":1.2830087755848363,"odds_ratio_lower":0.7477635505202037,"odds_ratio_upper":2.2013797236874346,"interval_method":"wald"}],"estimator":"ml","solver":"iwls","penalty":null,"interval_method":"wald","excluded":[],"n_rows":100,"n_events":47,"n_dropped":0,"n_missing":{},"fit":{"log_likelihood":-45.547503491498084,"deviance":91.09500698299617,"null_deviance":138.26921980034786,"df_residual":93,"aic":105.09500698299617,"bic":123.3311982849128,"chi2":47.17421281735169,"chi2_p_value":1.7272392572141503e-8,"iterations":5},"sample_size":{"sufficient":false,"n_patients":100,"required":383,"for_shrinkage":133,"for_optimism":129,"for_overall_risk":383,"n_parameters":6,"events_per_parameter":7.833333333333333,"r2":0.3282519907272675},"selection":null,"recalibration":null,"recipe":{"threshold":0.5,"units":{},"ranges":{},"outcome":"y","event":null,"predictors":null,"categorical":[],"reference":{},"recode":{},"splines":{},"interactions":[],"missing":"drop","patient_id":null,"independent_rows":false,"estimator":"auto","penalty":null,"select":null,"solver":"iwls","start":null,"step":null,"tolerance":null},"warnings":[{"code":"small_sample","column":null,"detail":"Riley''s criteria ask for 383 patients, and there are 100: risks are uncertain."}]},"outcome":{"column":"y","event":1,"other":0},"design":{"predictors":[{"name":"age","recode":{},"typical":59.5,"shares":[0.11,0.09,0.11,0.1,0.09,0.13,0.07,0.1,0.12,0.08],"type":"number","unit":null,"knots":null,"binary":false,"range":[30.0,80.0],"fences":[11.25,213.33333333333331],"cuts":[35.0,41.0,48.0,53.0,59.0,64.0,68.0,73.0,77.0]},{"name":"ldl","recode":{},"typical":2.995,"shares":[0.1,0.1,0.1,0.11,0.09,0.11,0.09,0.1,0.1,0.1],"type":"number","unit":null,"knots":null,"binary":false,"range":[1.78,4.47],"fences":[0.7088143176733781,11.225224719101123],"cuts":[2.16,2.41,2.6,2.84,2.99,3.14,3.31,3.48,3.79]},{"name":"smoker","recode":{},"typical":0.0,"shares":[0.5,0.5],"type":"number","unit":null,"knots":null,"binary":true,"range":[0.0,1.0],"fences":[0.0,1.0],"cuts":[0.0]},{"name":"ward","recode":{},"typical":2.0,"shares":[0.35,0.29,0.36],"type":"category","levels":["north","south","west"]},{"name":"noise","recode":{},"typical":0.0275,"shares":[0.1,0.1,0.1,0.1,0.1,0.1,0.1,0.1,0.1,0.1],"type":"number","unit":null,"knots":null,"binary":false,"range":[-3.899,2.119],"fences":[-9.917,8.137],"cuts":[-1.176,-0.802,-0.394,-0.253,0.002,0.302,0.584,1.068,1.355]}],"interactions":[],"imputer":null},"candidates":null,"centre":[0.0,57.42,2.9896000000000003,0.5,0.29,0.36,0.04399000000000001],"weights":[-0.18349642276134098,0.055931004877810074,1.1556626991398835,1.6344200917028928,2.5444885767082375,1.1194018595980468,0.24920792550475776],"covariance":[[0.07211946786200697,-0.00065095760092215,0.007729112658785218,0.002396996652970929,-0.016218482541182567,-0.03202834936755823,-0.013837125324870884],[-0.00065095760092215,0.00043948695871420394,-0.0034985445998931154,0.0010423466114693148,0.0032997512384660313,0.0015682417427539885,0.0002062531975902473],[0.007729112658785218,-0.0034985445998931154,0.2752536362692316,0.07847020871557757,0.07982821486288073,0.03804389685337879,-0.015169792469061593],[0.00239699665297093,0.0010423466114693146,0.07847020871557757,0.308443743158647,0.08115554786648801,0.03503184175552942,0.007794591368055959],[-0.01621848254118257,0.003299751238466031,0.07982821486288075,0.08115554786648801,0.5362195574980781,0.26549656674148886,0.0006432367215988207],[-0.03202834936755823,0.0015682417427539893,0.038043896853378806,0.03503184175552943,0.26549656674148886,0.44200036452938507,0.04928552846651092],[-0.013837125324870879,0.0002062531975902474,-0.015169792469061593,0.0077945913680559625,0.0006432367215988273,0.04928552846651092,0.07587391278522994]],"trace":{"iteration":[0,1,2,3,4,5],"log_likelihood":[-69.13462760841401,-47.527859325376994,-45.657248979801054,-45.548132296654984,-45.547503516842305,-45.547503491498084]}}');
+INSERT INTO "models" VALUES('rich@1','rich',1,'2027-01-04 11:49:40.417905','ds_55a63c7bee800d7bc1e4fd61','f0fa05a7f923fa875da1f2bb54204324a24c6c9903e3d1eeb5c4cbdf5f967478','{"format":1,"summary":{"origin":"trained","outcome":"y","event":1,"threshold":0.5,"predictors":["age","ldl","smoker","ward","noise"],"coefficients":[{"term":"(Intercept)","estimate":-6.785733997430558,"std_error":3.2925934279778475,"z":-2.060908565196897,"p_value":0.039311764003367826,"lower":-13.239098532000416,"upper":-0.3323694628607008,"odds_ratio":0.0011297781449563444,"odds_ratio_lower":1.7796416538301813e-6,"odds_ratio_upper":0.7172222868991109,"interval_method":"wald"},{"term":"age","estimate":0.040357120138004826,"std_error":0.05148410316680423,"z":0.7838753645421597,"p_value":0.4331132464472981,"lower":-0.06054986784527601,"upper":0.14126410812128565,"odds_ratio":1.0411825350573993,"odds_ratio_lower":0.9412468298967591,"odds_ratio_upper":1.1517287887465801,"interval_method":"wald"},{"term":"age''","estimate":0.016845915510882728,"std_error":0.05567058379963157,"z":0.30259994347309527,"p_value":0.7621947575518276,"lower":-0.09226642373471415,"upper":0.1259582547564796,"odds_ratio":1.0169886080818193,"odds_ratio_lower":0.9118621754531663,"odds_ratio_upper":1.1342348183860125,"interval_method":"wald"},{"term":"ldl","estimate":0.7168376871619587,"std_error":0.7519179186405426,"z":0.9533456636570007,"p_value":0.34041496222814954,"lower":-0.7568943527038233,"upper":2.1905697270277407,"odds_ratio":2.0479467117019445,"odds_ratio_lower":0.4691210916529309,"odds_ratio_upper":8.940305197519685,"interval_method":"wald"},{"term":"smoker","estimate":-0.7379212137458373,"std_error":3.026801384107999,"z":-0.24379571702994424,"p_value":0.8073890375819843,"lower":-6.670342914953501,"upper":5.194500487461827,"odds_ratio":0.47810676497364885,"odds_ratio_lower":0.001267963872675919,"odds_ratio_upper":180.27806914652743,"interval_method":"wald"},{"term":"ward[south]","estimate":2.539182732323004,"std_error":0.7379433423126093,"z":3.440891172438208,"p_value":0.0005798016813307968,"lower":1.092840358759177,"upper":3.985525105886831,"odds_ratio":12.669312518984965,"odds_ratio_lower":2.982734087027663,"odds_ratio_upper":53.813539866593054,"interval_method":"wald"},{"term":"ward[west]","estimate":1.2461828940790847,"std_error":0.7006354386966326,"z":1.7786466759336563,"p_value":0.07529770660297092,"lower":-0.12703733205873613,"upper":2.6194031202169055,"odds_ratio":3.4770453440382,"odds_ratio_lower":0.8807007936096846,"odds_ratio_upper":13.727527455659125,"interval_method":"wald"},{"term":"noise","estimate":0.2655328974333955,"std_error":0.2817451085950458,"z":0.9424578788874299,"p_value":0.3459582664870121,"lower":-0.28667736823322076,"upper":0.8177431631000117,"odds_ratio":1.304125755906801,"odds_ratio_lower":0.7507539068271869,"odds_ratio_upper":2.2653814675532185,"interval_method":"wald"},{"term":"ldl:smoker","estimate":0.7789729759280883,"std_error":1.0009671097977684,"z":0.7782203514014253,"p_value":0.4364391210662858,"lower":-1.1828865089846876,"upper":2.7408324608408643,"odds_ratio":2.1792329910605304,"odds_ratio_lower":0.30639305464366096,"odds_ratio_upper":15.499882772636083,"interval_method":"wald"}],"estimator":"ml","solver":"iwls","penalty":null,"interval_method":"wald","excluded":[],"n_rows":100,"n_events":47,"n_dropped":0,"n_missing":{},"fit":{"log_likelihood":-45.21088076117356,"deviance":90.42176152234713,"null_deviance":138.26921980034786,"df_residual":91,"aic":108.42176152234713,"bic":131.86829319623996,"chi2":47.84745827800073,"chi2_p_value":1.0565557994772182e-7,"iterations":5},"sample_size":{"sufficient":false,"n_patients":100,"required":383,"for_shrinkage":185,"for_optimism":174,"for_overall_risk":383,"n_parameters":8,"events_per_parameter":5.875,"r2":0.31669126437335593},"selection":null,"recalibration":null,"recipe":{"threshold":0.5,"units":{"ldl":"mmol/L"},"ranges":{},"outcome":"y","event":null,"predictors":null,"categorical":[],"reference":{},"recode":{},"splines":{"age":3},"interactions":[["ldl","smoker"]],"missing":"impute","patient_id":null,"independent_rows":false,"estimator":"auto","penalty":null,"select":null,"solver":"iwls","start":null,"step":null,"tolerance":null},"warnings":[{"code":"small_sample","column":null,"detail":"Riley''s criteria ask for 383 patients, and there are 100: risks are uncertain."}]},"outcome":{"column":"y","event":1,"other":0},"design":{"predictors":[{"name":"age","recode":{},"typical":59.5,"shares":[0.11,0.09,0.11,0.1,0.09,0.13,0.07,0.1,0.12,0.08],"type":"number","unit":null,"knots":[35.0,59.5,77.0],"binary":false,"range":[30.0,80.0],"fences":[11.25,213.33333333333331],"cuts":[35.0,41.0,48.0,53.0,59.0,64.0,68.0,73.0,77.0]},{"name":"ldl","recode":{},"typical":2.995,"shares":[0.1,0.1,0.1,0.11,0.09,0.11,0.09,0.1,0.1,0.1],"type":"number","unit":"mmol/L","knots":null,"binary":false,"range":[1.78,4.47],"fences":[0.7088143176733781,11.225224719101123],"cuts":[2.16,2.41,2.6,2.84,2.99,3.14,3.31,3.48,3.79]},{"name":"smoker","recode":{},"typical":0.0,"shares":[0.5,0.5],"type":"number","unit":null,"knots":null,"binary":true,"range":[0.0,1.0],"fences":[0.0,1.0],"cuts":[0.0]},{"name":"ward","recode":{},"typical":2.0,"shares":[0.35,0.29,0.36],"type":"category","levels":["north","south","west"]},{"name":"noise","recode":{},"typical":0.0275,"shares":[0.1,0.1,0.1,0.1,0.1,0.1,0.1,0.1,0.1,0.1],"type":"number","unit":null,"knots":null,"binary":false,"range":[-3.899,2.119],"fences":[-9.917,8.137],"cuts":[-1.176,-0.802,-0.394,-0.253,0.002,0.302,0.584,1.068,1.355]}],"interactions":[["ldl","smoker"]],"imputer":{"mean":[57.42,2.9895999999999994,0.5,0.29,0.36,0.04398999999999995],"covariance":[[229.30360000000005,4.758667999999999,0.18,0.18819999999999978,0.008799999999999739,0.5591942],[4.758667999999999,0.37964384,-0.02369999999999999,0.01261600000000001,-0.012856000000000008,0.07795939599999997],[0.18,-0.02369999999999999,0.25,0.005,0.010000000000000002,-0.07083499999999997],[0.18819999999999978,0.01261600000000001,0.005,0.20589999999999978,-0.10440000000000005,0.057412899999999996],[0.008799999999999739,-0.012856000000000008,0.010000000000000002,-0.10440000000000005,0.23040000000000002,-0.12162640000000004],[0.5591942,0.07795939599999997,-0.07083499999999997,0.057412899999999996,-0.12162640000000004,1.1430706298999997]]}},"candidates":null,"centre":[0.0,57.42,12.931592970521542,2.9896000000000003,0.5,0.29,0.36,0.04399000000000001,1.4711],"weights":[-0.13386952254926845,0.040357120138004826,0.016845915510882728,0.7168376871619588,-0.7379212137458373,2.539182732323004,1.2461828940790847,0.2655328974333955,0.7789729759280882],"covariance":[[0.0778680075334552,-0.0024115522050889198,0.0021183497011257246,-0.01188084730282368,-0.14249675583182736,-0.016898264732833033,-0.0263688379172559,-0.014239382647825403,0.050293083117803825],[-0.0024115522050889206,0.002650612878890142,-0.0026185368035077836,-0.0025617471554512665,0.013974664777055298,-0.000053490189864278716,0.0008127037006996001,-0.000596159052174185,-0.002545602489889252],[0.0021183497011257268,-0.002618536803507784,0.003099213900591802,-0.0005910051927982997,-0.01221111207020647,0.0038515718556651293,0.0009140646281459209,0.0010038673471190716,0.0019082516011799415],[-0.011880847302823676,-0.002561747155451279,-0.0005910051927982804,0.5653805563727256,1.6693576286053948,0.08629319179398477,-0.05750173956570294,-0.025421014215929336,-0.5342827799877512],[-0.1424967558318274,0.013974664777055222,-0.012211112070206342,1.6693576286053953,9.1615266188381,0.09009019218171792,-0.47736150845159675,-0.03918312150436359,-2.9750151224803907],[-0.016898264732833027,-0.000053490189864280945,0.0038515718556651323,0.08629319179398465,0.09009019218171731,0.5445603764635049,0.27982788631287214,0.0038103173030953974,-0.005713852480311143],[-0.026368837917255892,0.0008127037006996021,0.0009140646281459166,-0.057501739565703,-0.4773615084515969,0.27982788631287214,0.4908900179576227,0.05618777500557062,0.17218304191962985],[-0.0142393826478254,-0.0005961590521741849,0.0010038673471190712,-0.025421014215929346,-0.03918312150436359,0.003810317303095383,0.05618777500557061,0.07938030621723416,0.01490286213359928],[0.05029308311780384,-0.0025456024898892374,0.0019082516011799061,-0.5342827799877512,-2.97501512248039,-0.005713852480311354,0.17218304191962977,0.01490286213359928,1.0019351548968976]],"trace":{"iteration":[0,1,2,3,4,5],"log_likelihood":[-69.13462760841401,-47.32186494633409,-45.3396897757232,-45.21179876007283,-45.210880820684494,-45.210880761173584]}}');
+INSERT INTO "models" VALUES('firth@1','firth',1,'2027-01-04 11:49:40.498775','ds_55a63c7bee800d7bc1e4fd61','f0fa05a7f923fa875da1f2bb54204324a24c6c9903e3d1eeb5c4cbdf5f967478','{"format":1,"summary":{"origin":"trained","outcome":"y","event":1,"threshold":0.5,"predictors":["age","ldl","smoker","ward","noise"],"coefficients":[{"term":"(Intercept)","estimate":-7.94510892145111,"std_error":1.8023726729670304,"z":-4.408138805373713,"p_value":0.000010426271984105014,"lower":-11.47769444718568,"upper":-4.4125233957165415,"odds_ratio":0.0003543912881691036,"odds_ratio_lower":0.000010358589830076192,"odds_ratio_upper":0.012124544671659493,"interval_method":"wald"},{"term":"age","estimate":0.05041277258623174,"std_error":0.02005022742507367,"z":2.5143242277236415,"p_value":0.007183182045627509,"lower":0.013336482546599358,"upper":0.09145456537820847,"odds_ratio":1.0517051218360491,"odds_ratio_lower":1.0134258100933224,"odds_ratio_upper":1.0957669898027722,"interval_method":"profile"},{"term":"ldl","estimate":1.0382140303715024,"std_error":0.5025791868660435,"z":2.0657720365332715,"p_value":0.02936776866997754,"lower":0.10191890281115862,"upper":2.059848982358017,"odds_ratio":2.824168628165597,"odds_ratio_lower":1.1072936696828026,"odds_ratio_upper":7.844785019923001,"interval_method":"profile"},{"term":"smoker","estimate":1.465224032179923,"std_error":0.5296381145018608,"z":2.766462594101647,"p_value":0.0030169783542354435,"lower":0.4838179703860681,"upper":2.5478032123066425,"odds_ratio":4.328512857855321,"odds_ratio_lower":1.622256320082434,"odds_ratio_upper":12.779000174817696,"interval_method":"profile"},{"term":"ward[south]","estimate":2.2975905522773634,"std_error":0.692338238803703,"z":3.3185954833975213,"p_value":0.00024555957389839486,"lower":1.0268571868957397,"upper":3.7511465647842708,"odds_ratio":9.950179112625385,"odds_ratio_lower":2.7922764272549525,"odds_ratio_upper":42.56986313529502,"interval_method":"profile"},{"term":"ward[west]","estimate":1.0174897025937772,"std_error":0.6355252393923192,"z":1.6010217053955047,"p_value":0.0961712912251866,"lower":-0.1766204497291137,"upper":2.32556314985575,"odds_ratio":2.766241950806935,"odds_ratio_lower":0.8380978244193991,"odds_ratio_upper":10.23244086114377,"interval_method":"profile"},{"term":"noise","estimate":0.21872387633922555,"std_error":0.2626292423986632,"z":0.832823772179982,"p_value":0.3938375259181065,"lower":-0.27135965206212165,"upper":0.761031766590839,"odds_ratio":1.2444875967696278,"odds_ratio_lower":0.7623422691256845,"odds_ratio_upper":2.140483560997387,"interval_method":"profile"}],"estimator":"firth","solver":"iwls","penalty":null,"interval_method":"profile","excluded":[],"n_rows":100,"n_events":47,"n_dropped":0,"n_missing":{},"fit":{"log_likelihood":-45.686013359636966,"deviance":91.37202671927393,"null_deviance":138.26921980034786,"df_residual":93,"aic":105.37202671927393,"bic":123.60821802119057,"chi2":46.89719308107392,"chi2_p_value":1.9615877786434475e-8,"iterations":9},"sample_size":{"sufficient":false,"n_patients":100,"required":383,"for_shrinkage":134,"for_optimism":129,"for_overall_risk":383,"n_parameters":6,"events_per_parameter":7.833333333333333,"r2":0.32646011008579745},"selection":null,"recalibration":null,"recipe":{"threshold":0.5,"units":{},"ranges":{},"outcome":"y","event":null,"predictors":null,"categorical":[],"reference":{},"recode":{},"splines":{},"interactions":[],"missing":"drop","patient_id":null,"independent_rows":false,"estimator":"firth","penalty":null,"select":null,"solver":"iwls","start":null,"step":null,"tolerance":null},"warnings":[{"code":"small_sample","column":null,"detail":"Riley''s criteria ask for 383 patients, and there are 100: risks are uncertain."}]},"outcome":{"column":"y","event":1,"other":0},"design":{"predictors":[{"name":"age","recode":{},"typical":59.5,"shares":[0.11,0.09,0.11,0.1,0.09,0.13,0.07,0.1,0.12,0.08],"type":"number","unit":null,"knots":null,"binary":false,"range":[30.0,80.0],"fences":[11.25,213.33333333333331],"cuts":[35.0,41.0,48.0,53.0,59.0,64.0,68.0,73.0,77.0]},{"name":"ldl","recode":{},"typical":2.995,"shares":[0.1,0.1,0.1,0.11,0.09,0.11,0.09,0.1,0.1,0.1],"type":"number","unit":null,"knots":null,"binary":false,"range":[1.78,4.47],"fences":[0.7088143176733781,11.225224719101123],"cuts":[2.16,2.41,2.6,2.84,2.99,3.14,3.31,3.48,3.79]},{"name":"smoker","recode":{},"typical":0.0,"shares":[0.5,0.5],"type":"number","unit":null,"knots":null,"binary":true,"range":[0.0,1.0],"fences":[0.0,1.0],"cuts":[0.0]},{"name":"ward","recode":{},"typical":2.0,"shares":[0.35,0.29,0.36],"type":"category","levels":["north","south","west"]},{"name":"noise","recode":{},"typical":0.0275,"shares":[0.1,0.1,0.1,0.1,0.1,0.1,0.1,0.1,0.1,0.1],"type":"number","unit":null,"knots":null,"binary":false,"range":[-3.899,2.119],"fences":[-9.917,8.137],"cuts":[-1.176,-0.802,-0.394,-0.253,0.002,0.302,0.584,1.068,1.355]}],"interactions":[],"imputer":null},"candidates":null,"centre":[0.0,57.42,2.9896000000000003,0.5,0.29,0.36,0.04399000000000001],"weights":[-0.17173162184672008,0.050412772586231745,1.0382140303715024,1.465224032179923,2.2975905522773634,1.0174897025937772,0.21872387633922555],"covariance":[[0.06645207758204097,-0.0005215021921668522,0.006669085731085382,0.0022669784551558846,-0.012073270098308147,-0.025695005464052838,-0.01099622911281326],[-0.0005215021921668522,0.00040201161979717644,-0.0035390799435089724,0.0006553329249580196,0.002532640470581629,0.0011885181865526494,0.00016283725670367325],[0.006669085731085382,-0.0035390799435089724,0.25258583907093357,0.06430890802808269,0.06192043284197309,0.02905949323715971,-0.014061548405474102],[0.002266978455155885,0.0006553329249580195,0.06430890802808269,0.2805165323330862,0.06020424804216029,0.023988486735207003,0.007389583862761189],[-0.012073270098308149,0.0025326404705816293,0.06192043284197309,0.06020424804216029,0.4793322369098133,0.23381208134073916,-0.00033812735242506534],[-0.025695005464052838,0.0011885181865526496,0.029059493237159714,0.023988486735207006,0.23381208134073916,0.4038923299046646,0.04353799040454452],[-0.010996229112813258,0.0001628372567036733,-0.014061548405474104,0.007389583862761187,-0.0003381273524250619,0.04353799040454452,0.0689741189628958]],"trace":{"iteration":[0,1,2,3,4,5,6,7,8,9],"log_likelihood":[-58.21398644696829,-38.2281176690319,-36.705801686894645,-36.60599694675572,-36.604056712442684,-36.604040637024625,-36.60404052461849,-36.60404052384077,-36.60404052383532,-36.60404052383532]}}');
+INSERT INTO "models" VALUES('ridge@1','ridge',1,'2027-01-04 11:49:41.211080','ds_55a63c7bee800d7bc1e4fd61','f0fa05a7f923fa875da1f2bb54204324a24c6c9903e3d1eeb5c4cbdf5f967478','{"format":1,"summary":{"origin":"trained","outcome":"y","event":1,"threshold":0.5,"predictors":["age","ldl","smoker","ward","noise"],"coefficients":[{"term":"(Intercept)","estimate":-6.7825248349827865,"std_error":1.468951471387302,"z":null,"p_value":null,"lower":-9.661616813939018,"upper":-3.903432856026555,"odds_ratio":0.0011334096104181255,"odds_ratio_lower":0.00006368147755164908,"odds_ratio_upper":0.020172543012154102,"interval_method":"posterior"},{"term":"age","estimate":0.044466102538043055,"std_error":0.01683649524321902,"z":null,"p_value":null,"lower":0.011467178235453838,"upper":0.07746502684063228,"odds_ratio":1.0454695373459373,"odds_ratio_lower":1.0115331783609356,"odds_ratio_upper":1.0805444417447683,"interval_method":"posterior"},{"term":"ldl","estimate":0.9015866702795307,"std_error":0.4206124559764463,"z":null,"p_value":null,"lower":0.07720140511675688,"upper":1.7259719354423044,"odds_ratio":2.463508788004165,"odds_ratio_lower":1.080259624299994,"odds_ratio_upper":5.617978689619516,"interval_method":"posterior"},{"term":"smoker","estimate":1.2471746834023583,"std_error":0.45813097114338897,"z":null,"p_value":null,"lower":0.34925447975895707,"upper":2.1450948870457593,"odds_ratio":3.480495551143425,"odds_ratio_lower":1.4180099992735677,"odds_ratio_upper":8.542851804807425,"interval_method":"posterior"},{"term":"ward[south]","estimate":1.8006839649083772,"std_error":0.5595617697284684,"z":null,"p_value":null,"lower":0.7039630491150841,"upper":2.8974048807016706,"odds_ratio":6.053786626346053,"odds_ratio_lower":2.021749143023399,"odds_ratio_upper":18.127042439360725,"interval_method":"posterior"},{"term":"ward[west]","estimate":0.6326042666532746,"std_error":0.5224579015735283,"z":null,"p_value":null,"lower":-0.3913944038692133,"upper":1.6566029371757627,"odds_ratio":1.8825067505843696,"odds_ratio_lower":0.6761134416887314,"odds_ratio_upper":5.241474947080299,"interval_method":"posterior"},{"term":"noise","estimate":0.19251573042883155,"std_error":0.22499359601332214,"z":null,"p_value":null,"lower":-0.24846361450943452,"upper":0.6334950753670976,"odds_ratio":1.2122955734866971,"odds_ratio_lower":0.7799982409374543,"odds_ratio_upper":1.8841844511458168,"interval_method":"posterior"}],"estimator":"ridge","solver":"iwls","penalty":2.8393345960096616,"interval_method":"posterior","excluded":[],"n_rows":100,"n_events":47,"n_dropped":0,"n_missing":{},"fit":{"log_likelihood":-46.4492096765876,"deviance":92.8984193531752,"null_deviance":138.26921980034786,"df_residual":94.05015669436615,"aic":104.7981059644429,"bic":120.29846035558103,"chi2":45.370800447172655,"chi2_p_value":null,"iterations":5},"sample_size":{"sufficient":false,"n_patients":100,"required":383,"for_shrinkage":139,"for_optimism":130,"for_overall_risk":383,"n_parameters":6,"events_per_parameter":7.833333333333333,"r2":0.3164983361194898},"selection":null,"recalibration":null,"recipe":{"threshold":0.5,"units":{},"ranges":{},"outcome":"y","event":null,"predictors":null,"categorical":[],"reference":{},"recode":{},"splines":{},"interactions":[],"missing":"drop","patient_id":null,"independent_rows":false,"estimator":"ridge","penalty":null,"select":null,"solver":"iwls","start":null,"step":null,"tolerance":null},"warnings":[{"code":"small_sample","column":null,"detail":"Riley''s criteria ask for 383 patients, and there are 100: risks are uncertain."}]},"outcome":{"column":"y","event":1,"other":0},"design":{"predictors":[{"name":"age","recode":{},"typical":59.5,"shares":[0.11,0.09,0.11,0.1,0.09,0.13,0.07,0.1,0.12,0.08],"type":"number","unit":null,"knots":null,"binary":false,"range":[30.0,80.0],"fences":[11.25,213.33333333333331],"cuts":[35.0,41.0,48.0,53.0,59.0,64.0,68.0,73.0,77.0]},{"name":"ldl","recode":{},"typical":2.995,"shares":[0.1,0.1,0.1,0.11,0.09,0.11,0.09,0.1,0.1,0.1],"type":"number","unit":null,"knots":null,"binary":false,"range":[1.78,4.47],"fences":[0.7088143176733781,11.225224719101123],"cuts":[2.16,2.41,2.6,2.84,2.99,3.14,3.31,3.48,3.79]},{"name":"smoker","recode":{},"typical":0.0,"shares":[0.5,0.5],"type":"number","unit":null,"knots":null,"binary":true,"range":[0.0,1.0],"fences":[0.0,1.0],"cuts":[0.0]},{"name":"ward","recode":{},"typical":2.0,"shares":[0.35,0.29,0.36],"type":"category","levels":["north","south","west"]},{"name":"noise","recode":{},"typical":0.0275,"shares":[0.1,0.1,0.1,0.1,0.1,0.1,0.1,0.1,0.1,0.1],"type":"number","unit":null,"knots":null,"binary":false,"range":[-3.899,2.119],"fences":[-9.917,8.137],"cuts":[-1.176,-0.802,-0.394,-0.253,0.002,0.302,0.584,1.068,1.355]}],"interactions":[],"imputer":null},"candidates":null,"centre":[0.0,57.42,2.9896000000000003,0.5,0.29,0.36,0.04399000000000001],"weights":[-0.15190572327931806,0.044466102538043055,0.9015866702795307,1.2471746834023583,1.8006839649083775,0.6326042666532746,0.19251573042883155],"covariance":[[0.05919289097435435,-0.0002974621326006377,0.004267478890764993,0.0028836126412740367,-0.0037829860579478517,-0.01157009047102445,-0.005952413788644246],[-0.0002974621326006378,0.0002834675720749368,-0.0023496445525315554,0.00028679762333890045,0.0010924237946879644,0.00025178765263948337,0.00006644610080712536],[0.004267478890764993,-0.0023496445525315554,0.17691483812253797,0.03391083016855061,0.02542221108018834,0.00879395924492106,-0.00890207724700674],[0.002883612641274037,0.0002867976233389004,0.033910830168550614,0.20988398672078468,0.019262434033879748,0.0003332556019244348,0.006379762444727655],[-0.003782986057947852,0.0010924237946879644,0.025422211080188346,0.01926243403387975,0.31310937414165557,0.12507366867425404,-0.003888427056242942],[-0.011570090471024452,0.0002517876526394833,0.00879395924492106,0.00033325560192443593,0.12507366867425407,0.2729622589166146,0.024127044071542904],[-0.005952413788644246,0.00006644610080712538,-0.00890207724700674,0.006379762444727656,-0.0038884270562429438,0.024127044071542904,0.05062211824700602]],"trace":{"iteration":[0,1,2,3,4,5],"log_likelihood":[-69.13462760841401,-50.056643609706235,-49.232248555233596,-49.22187335853383,-49.22187116747644,-49.22187116747632]}}');
+CREATE TABLE notifications (
+    message_uuid TEXT NOT NULL DEFAULT (hex(randomblob(16))) PRIMARY KEY,
+    destination_uuid TEXT NOT NULL,
+    topic TEXT,
+    message TEXT NOT NULL,
+    created_at_epoch_ms INTEGER NOT NULL DEFAULT (strftime('%s','now') * 1000), "serialization" TEXT DEFAULT NULL, "consumed" BOOLEAN NOT NULL DEFAULT FALSE, consumed_by_function_id INTEGER,
+    FOREIGN KEY (destination_uuid) REFERENCES workflow_status(workflow_uuid) 
+        ON UPDATE CASCADE ON DELETE CASCADE
+);
+CREATE TABLE "operation_outputs" (
+    workflow_uuid TEXT NOT NULL,
+    function_id INTEGER NOT NULL,
+    function_name TEXT NOT NULL DEFAULT '',
+    output TEXT,
+    error TEXT,
+    child_workflow_id TEXT,
+    started_at_epoch_ms INTEGER,
+    completed_at_epoch_ms INTEGER,
+    serialization TEXT,
+    application_name TEXT DEFAULT NULL,
+    retention_timestamp INTEGER NOT NULL DEFAULT (strftime('%s','now') * 1000),
+    PRIMARY KEY (workflow_uuid, function_id)
+);
+CREATE TABLE predictions (
+	id VARCHAR NOT NULL, 
+	model VARCHAR NOT NULL, 
+	subject VARCHAR NOT NULL, 
+	created_at DATETIME NOT NULL, 
+	inputs BLOB NOT NULL, 
+	logit DOUBLE NOT NULL, 
+	threshold DOUBLE NOT NULL, 
+	result BLOB NOT NULL, 
+	had_event BOOLEAN, 
+	outcome_at DATETIME, 
+	position INTEGER NOT NULL, 
+	retry_key VARCHAR, 
+	retry_body VARCHAR, 
+	PRIMARY KEY (id), 
+	FOREIGN KEY(model) REFERENCES models (id) ON DELETE CASCADE
+);
+CREATE TABLE queues (
+    queue_id TEXT PRIMARY KEY DEFAULT (hex(randomblob(16))),
+    name TEXT NOT NULL UNIQUE,
+    concurrency INTEGER,
+    worker_concurrency INTEGER,
+    rate_limit_max INTEGER,
+    rate_limit_period_sec REAL,
+    priority_enabled BOOLEAN NOT NULL DEFAULT FALSE,
+    partition_queue BOOLEAN NOT NULL DEFAULT FALSE,
+    polling_interval_sec REAL NOT NULL DEFAULT 1.0,
+    created_at INTEGER NOT NULL DEFAULT (strftime('%s','now') * 1000),
+    updated_at INTEGER NOT NULL DEFAULT (strftime('%s','now') * 1000)
+, "application_name" TEXT DEFAULT NULL, "partition_concurrency" INTEGER DEFAULT NULL, "partition_worker_concurrency" INTEGER DEFAULT NULL, "partition_rate_limit_max" INTEGER DEFAULT NULL, "partition_rate_limit_period_sec" REAL DEFAULT NULL);
+INSERT INTO "queues" VALUES('40CE84424A4156CDA4F5F30EDF71154D','jobs',NULL,1,NULL,NULL,1,0,0.5,1799063376000,1799063376579,'clinlogit',NULL,NULL,NULL,NULL);
+CREATE TABLE revision (
+	value BIGINT NOT NULL
+);
+INSERT INTO "revision" VALUES(0);
+CREATE TABLE streams (
+    workflow_uuid TEXT NOT NULL,
+    key TEXT NOT NULL,
+    value TEXT NOT NULL,
+    "offset" INTEGER NOT NULL, function_id INTEGER NOT NULL DEFAULT 0, "serialization" TEXT DEFAULT NULL,
+    PRIMARY KEY (workflow_uuid, key, "offset"),
+    FOREIGN KEY (workflow_uuid) REFERENCES workflow_status(workflow_uuid) 
+        ON UPDATE CASCADE ON DELETE CASCADE
+);
+CREATE TABLE used_tokens (
+	digest VARCHAR NOT NULL, 
+	expires DOUBLE NOT NULL, 
+	PRIMARY KEY (digest)
+);
+CREATE TABLE workflow_events (
+    workflow_uuid TEXT NOT NULL,
+    key TEXT NOT NULL,
+    value TEXT NOT NULL, "serialization" TEXT DEFAULT NULL,
+    PRIMARY KEY (workflow_uuid, key),
+    FOREIGN KEY (workflow_uuid) REFERENCES workflow_status(workflow_uuid) 
+        ON UPDATE CASCADE ON DELETE CASCADE
+);
+CREATE TABLE workflow_events_history (
+    workflow_uuid TEXT NOT NULL,
+    function_id INTEGER NOT NULL,
+    key TEXT NOT NULL,
+    value TEXT NOT NULL, "serialization" TEXT DEFAULT NULL,
+    PRIMARY KEY (workflow_uuid, function_id, key),
+    FOREIGN KEY (workflow_uuid) REFERENCES workflow_status(workflow_uuid)
+        ON UPDATE CASCADE ON DELETE CASCADE
+);
+CREATE TABLE workflow_input (
+    workflow_uuid TEXT NOT NULL PRIMARY KEY,
+    inputs TEXT,
+    retention_timestamp INTEGER NOT NULL DEFAULT (strftime('%s','now') * 1000)
+);
+INSERT INTO "workflow_input" VALUES('job_01261ddc64a2828e9a0b9813','{"namedArgs":{},"positionalArgs":["job_01261ddc64a2828e9a0b9813"]}',1799063381000);
+CREATE TABLE workflow_output (
+    workflow_uuid TEXT NOT NULL PRIMARY KEY,
+    output TEXT,
+    error TEXT,
+    retention_timestamp INTEGER NOT NULL DEFAULT (strftime('%s','now') * 1000)
+);
+INSERT INTO "workflow_output" VALUES('job_01261ddc64a2828e9a0b9813','null',NULL,1799063381000);
+CREATE TABLE workflow_schedules (
+    schedule_id TEXT PRIMARY KEY,
+    schedule_name TEXT NOT NULL UNIQUE,
+    workflow_name TEXT NOT NULL,
+    workflow_class_name TEXT,
+    schedule TEXT NOT NULL,
+    status TEXT NOT NULL DEFAULT 'ACTIVE',
+    context TEXT NOT NULL
+, "last_fired_at" TEXT DEFAULT NULL, "automatic_backfill" BOOLEAN NOT NULL DEFAULT FALSE, "cron_timezone" TEXT DEFAULT NULL, "queue_name" TEXT DEFAULT NULL, "application_name" TEXT DEFAULT NULL, "object_name" TEXT DEFAULT NULL, "object_id" TEXT DEFAULT NULL, "queue_partition_key" TEXT DEFAULT NULL);
+CREATE TABLE workflow_status (
+    workflow_uuid TEXT PRIMARY KEY,
+    status TEXT,
+    name TEXT,
+    authenticated_user TEXT,
+    assumed_role TEXT,
+    authenticated_roles TEXT,
+    request TEXT,
+    output TEXT,
+    error TEXT,
+    executor_id TEXT,
+    created_at INTEGER NOT NULL DEFAULT (strftime('%s','now') * 1000),
+    updated_at INTEGER NOT NULL DEFAULT (strftime('%s','now') * 1000),
+    application_version TEXT,
+    application_id TEXT,
+    class_name TEXT DEFAULT NULL,
+    config_name TEXT DEFAULT NULL,
+    recovery_attempts INTEGER DEFAULT 0,
+    queue_name TEXT,
+    workflow_timeout_ms INTEGER,
+    workflow_deadline_epoch_ms INTEGER,
+    inputs TEXT,
+    started_at_epoch_ms INTEGER,
+    deduplication_id TEXT,
+    priority INTEGER NOT NULL DEFAULT 0
+, queue_partition_key TEXT, forked_from TEXT, "owner_xid" TEXT DEFAULT NULL, "parent_workflow_id" TEXT DEFAULT NULL, "serialization" TEXT DEFAULT NULL, "delay_until_epoch_ms" BIGINT DEFAULT NULL, "was_forked_from" BOOLEAN NOT NULL DEFAULT FALSE, "rate_limited" BOOLEAN NOT NULL DEFAULT FALSE, "completed_at" BIGINT, "attributes" TEXT, "schedule_name" TEXT, "debounce_deadline_epoch_ms" BIGINT DEFAULT NULL, "is_debounced" BOOLEAN NOT NULL DEFAULT FALSE, "application_name" TEXT DEFAULT NULL, "creator_xid" TEXT DEFAULT NULL, "suspend_key" TEXT DEFAULT NULL, "archive_pending" BOOLEAN DEFAULT NULL, "result_waiter_ids" TEXT DEFAULT NULL, "object_name" TEXT DEFAULT NULL, "object_id" TEXT DEFAULT NULL);
+INSERT INTO "workflow_status" VALUES('job_01261ddc64a2828e9a0b9813','SUCCESS','job',NULL,NULL,NULL,NULL,NULL,NULL,'b330275bb01aa829',1799063381000,1799063381000,'1',NULL,NULL,NULL,1,'jobs',NULL,NULL,NULL,1799063381000,NULL,0,NULL,NULL,NULL,NULL,'portable_json',NULL,0,0,1799063381000,'null',NULL,NULL,0,'clinlogit','e254126d-bacf-4ffa-bf55-a21e52545942',NULL,NULL,NULL,NULL,NULL);
+CREATE INDEX ix_audit_created_at ON audit (created_at);
+CREATE INDEX ix_audit_resource ON audit (resource);
+CREATE INDEX ix_api_keys_created_at ON api_keys (created_at);
+CREATE INDEX ix_datasets_created_at ON datasets (created_at);
+CREATE INDEX ix_datasets_name ON datasets (name);
+CREATE INDEX ix_models_name ON models (name);
+CREATE INDEX ix_models_created_at ON models (created_at);
+CREATE INDEX ix_evaluations_model ON evaluations (model);
+CREATE INDEX ix_evaluations_created_at ON evaluations (created_at);
+CREATE INDEX ix_evaluation_rows_dataset ON evaluation_rows (dataset);
+CREATE INDEX ix_jobs_created_at ON jobs (created_at);
+CREATE INDEX ix_jobs_status ON jobs (status);
+CREATE INDEX ix_job_contents_dataset ON job_contents (dataset);
+CREATE INDEX ix_job_contents_model ON job_contents (model);
+CREATE INDEX ix_predictions_model ON predictions (model);
+CREATE INDEX ix_predictions_created_at ON predictions (created_at);
+CREATE UNIQUE INDEX ix_predictions_retry ON predictions (retry_key, position);
+CREATE INDEX ix_predictions_subject ON predictions (subject);
+CREATE INDEX ix_used_tokens_expires ON used_tokens (expires);
+CREATE INDEX workflow_status_created_at_index ON workflow_status (created_at);
+CREATE INDEX idx_workflow_topic ON notifications (destination_uuid, topic);
+CREATE INDEX "idx_workflow_status_delayed" ON "workflow_status" ("delay_until_epoch_ms") WHERE status = 'DELAYED';
+CREATE INDEX "idx_workflow_status_forked_from" ON "workflow_status" ("forked_from") WHERE "forked_from" IS NOT NULL;
+CREATE INDEX "idx_workflow_status_parent_workflow_id" ON "workflow_status" ("parent_workflow_id") WHERE "parent_workflow_id" IS NOT NULL;
+CREATE UNIQUE INDEX "uq_workflow_status_dedup_id" ON "workflow_status" ("queue_name", "deduplication_id") WHERE "deduplication_id" IS NOT NULL;
+CREATE INDEX "idx_workflow_status_pending" ON "workflow_status" ("created_at") WHERE "status" = 'PENDING';
+CREATE INDEX "idx_workflow_status_failed" ON "workflow_status" ("status", "created_at") WHERE "status" IN ('ERROR', 'CANCELLED', 'MAX_RECOVERY_ATTEMPTS_EXCEEDED');
+CREATE INDEX "idx_workflow_status_rate_limited" ON "workflow_status" ("queue_name", "started_at_epoch_ms") WHERE "rate_limited" = TRUE;
+CREATE INDEX "idx_workflow_status_completed_at" ON "workflow_status" ("completed_at") WHERE "completed_at" IS NOT NULL;
+CREATE INDEX "idx_workflow_status_started_at" ON "workflow_status" ("started_at_epoch_ms") WHERE "started_at_epoch_ms" IS NOT NULL;
+CREATE INDEX "idx_workflow_status_schedule_name" ON "workflow_status" ("schedule_name") WHERE "schedule_name" IS NOT NULL;
+CREATE UNIQUE INDEX "uq_application_versions_owner_version"
+    ON application_versions ("application_name", "version_name")
+    WHERE "application_name" IS NOT NULL;
+CREATE UNIQUE INDEX "uq_application_versions_unclaimed_version"
+    ON application_versions ("version_name")
+    WHERE "application_name" IS NULL;
+CREATE INDEX idx_workflow_input_retention
+    ON workflow_input (retention_timestamp);
+CREATE INDEX idx_workflow_output_retention
+    ON workflow_output (retention_timestamp);
+CREATE INDEX idx_operation_outputs_retention
+    ON operation_outputs (retention_timestamp);
+CREATE INDEX "idx_workflow_status_in_flight_v2" ON "workflow_status" ("queue_name", "status", "priority", "created_at", "application_name") WHERE "status" IN ('ENQUEUED', 'PENDING');
+CREATE INDEX "idx_workflow_status_partition_dequeue_v3" ON "workflow_status" ("queue_name", "status", "queue_partition_key", "priority", "created_at", "workflow_uuid", "application_name") WHERE "status" IN ('ENQUEUED', 'PENDING') AND "queue_partition_key" IS NOT NULL;
+CREATE INDEX "idx_operation_outputs_completed_at_function_name_v2" ON "operation_outputs" ("completed_at_epoch_ms", "function_name", "application_name");
+CREATE INDEX "idx_application_versions_timestamp" ON "application_versions" ("version_timestamp" DESC);
+CREATE INDEX "idx_application_versions_owner_timestamp" ON "application_versions" ("application_name", "version_timestamp" DESC);
+CREATE INDEX "idx_workflow_status_suspended" ON "workflow_status" ("delay_until_epoch_ms") WHERE "status" = 'SUSPENDED';
+CREATE INDEX "idx_workflow_status_deadline_v2" ON "workflow_status" ("workflow_deadline_epoch_ms") WHERE "status" IN ('ENQUEUED', 'PENDING', 'DELAYED', 'SUSPENDED') AND "workflow_deadline_epoch_ms" IS NOT NULL;
+CREATE INDEX "idx_external_objects_store_created_at" ON "external_objects" ("store_id", "created_at");
+CREATE INDEX "idx_workflow_status_archive_pending" ON "workflow_status" ("application_name", "completed_at", "workflow_uuid") WHERE "archive_pending" IS TRUE;
+CREATE INDEX "idx_workflow_status_object" ON "workflow_status" ("object_name", "created_at", "application_name") WHERE "object_name" IS NOT NULL;
+CREATE INDEX "idx_workflow_status_object_id" ON "workflow_status" ("object_id", "created_at", "application_name") WHERE "object_id" IS NOT NULL;
+COMMIT;
