@@ -38,7 +38,7 @@ class Spellings:
 
 
 def spellings_of(text: pl.Series) -> Spellings:
-    if text.head(JUDGED_ROWS).n_unique() > JUDGED_ROWS // 2:
+    if len(text) < JUDGED_ROWS or text.head(JUDGED_ROWS).n_unique() > JUDGED_ROWS // 2:
         return Spellings(text)
     distinct = text.unique(maintain_order=True).drop_nulls()
     places = text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(len(distinct))

@@ -42,7 +42,7 @@ def test_a_mark_that_may_be_either_needs_the_option(read, column, cell, delimite
 
 
 def test_a_doubtful_cell_is_named_by_its_row_among_repeats(read):
-    assert "row 51," in read.refusal("x;y\n" + "950;1\n" * 50 + "1.234;0\n", "ambiguous_decimal")
+    assert "row 3001," in read.refusal("x;y\n" + "950;1\n" * 3000 + "1.234;0\n", "ambiguous_decimal")
 
 
 @pytest.mark.parametrize("n", [20, 3000], ids=["repeating", "distinct"])
