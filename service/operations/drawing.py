@@ -50,6 +50,10 @@ def reported(context: Context, version: Version) -> bytes:
 
 def _figure(context: Context, version: Version, request: Plotting) -> Figure:
     model = version.model
+    if not model.design.predictors and request.kind not in ("likelihood", "likelihood-3d", "convergence"):
+        raise Unusable(
+            "no_predictors", "The model has no predictor and gives everyone one risk, so it has no such plot."
+        )
     match request.kind:
         case "curve" | "surface" | "boundary":
             return _over_predictors(context, version, request)
@@ -73,16 +77,16 @@ def _over_predictors(context: Context, version: Version, request: Plotting) -> F
     query = request if request.kind == "curve" else with_second_axis(model, request)
     if request.kind == "boundary":
         cohort = fitted_cohort(model, context.training_table(version))
-    elif version.dataset:
+    elif version.dataset and (request.patients or request.kind == "curve"):
         with suppress(Conflict):  # The stored model is enough for these.
             table = context.training_table(version)
             cohort = _own_rows(model, table)
-    scene = scene_of(model, query, cohort, request.patients)
+    scene = scene_of(model, query, cohort, dots=request.patients and version.dataset is not None)
     if cohort and request.kind == "boundary":
         figure = boundary(scene, classifiers(model, cohort, model.summary.threshold))
     elif request.kind == "curve":
         surface = probability_surface(model, query)
-        figure = risk_plots.curve(scene, surface, _true_curve(model, table, surface) if table else None)
+        figure = risk_plots.curve(scene, surface, true_curve(model, table, surface) if table else None)
     elif query.y is None:
         raise Unusable("too_few_predictors", "A surface needs two predictors. The plot `curve` draws this model.")
     else:
@@ -100,7 +104,7 @@ def _own_rows(model: Model, table: StoredTable) -> Cohort:
     return Cohort(model.design, tested.values, tested.y, tested.rows, None)
 
 
-def _true_curve(model: Model, table: StoredTable, surface: ProbabilitySurface) -> Floats | None:
+def true_curve(model: Model, table: StoredTable, surface: ProbabilitySurface) -> Floats | None:
     """For a simulated dataset's own outcome. A column that the model leaves out is held at its median."""
     truth, recipe = table.dataset.get("true_coefficients"), model.summary.recipe
     if not truth or model.outcome.column in truth or (recipe and recipe.recode):

@@ -13,11 +13,15 @@ from service.store.datasets import find_dataset
 from service.store.evaluations import Evaluation, findings_of
 from service.store.models import Version
 
-SECTIONS: list[Section] = list(get_args(Section))
+CURVES = Plan(method="kfold", include=list(get_args(Section)))
 CURVE_SECONDS = 20
 EXTRA_SECONDS = 3
 EXTRA_CELLS = 500_000
 MOST_EXTERNAL = 5
+MOST_REMEMBERED = 24
+
+# A version never changes, so its three plots and its report share one run in each process.
+_remembered: dict[tuple[str, Method], Findings] = {}
 
 
 def curves_for(context: Context, version: Version, section: Section, evaluation: str | None) -> Validation:
@@ -32,7 +36,7 @@ def curves_for(context: Context, version: Version, section: Section, evaluation:
             raise Unusable("no_curve", f'That evaluation has no such curve. Repeat it with `include: ["{section}"]`.')
         return usable[0]
     try:
-        return _newest(usable, "kfold") or _fresh(context, version, Plan(method="kfold", include=[section]))
+        return _newest(usable, "kfold") or _fresh(context, version, CURVES)
     except (Unusable, Conflict) as refusal:
         if usable:
             return usable[0]
@@ -49,7 +53,7 @@ def evidence_for(context: Context, version: Version) -> Evidence:
     own = {method: _newest(stored, method) for method in ("loocv", "kfold", "bootstrap")}
     drawn = _newest([found for found in stored if found.has_curves], "kfold")
     try:
-        own["kfold"] = drawn or _fresh(context, version, Plan(method="kfold", include=SECTIONS))
+        own["kfold"] = drawn or _fresh(context, version, CURVES)
     except (Unusable, Conflict) as refusal:
         obstacle = refusal.code
     if not obstacle and (version.model.summary.n_rows or 0) * version.model.design.width <= EXTRA_CELLS:
@@ -96,5 +100,8 @@ def _is_fair(evaluation: Evaluation) -> bool:
 def _fresh(context: Context, version: Version, plan: Plan, seconds: float = CURVE_SECONDS) -> Validation:
     table, settings = context.training_table(version), context.settings
     work = Work(settings.model_copy(update={"max_work_seconds": min(seconds, settings.max_work_seconds)}))
-    findings: Findings = evaluate(version.model, table, plan, work)[0]
-    return Validation(findings, None, table.dataset["id"], table.dataset["name"] or table.dataset["id"])
+    if (key := (version.id, plan.method)) not in _remembered:
+        if len(_remembered) >= MOST_REMEMBERED:
+            _remembered.clear()
+        _remembered[key] = evaluate(version.model, table, plan, work)[0]
+    return Validation(_remembered[key], None, table.dataset["id"], table.dataset["name"] or table.dataset["id"])

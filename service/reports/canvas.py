@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
-from matplotlib.ticker import PercentFormatter
 
+from service.reports.text import figure as number
 from service.reports.text import width
 
 # Okabe and Ito's colours, which stay apart under each kind of colour blindness. Shapes and dashes differ too.
@@ -25,7 +25,7 @@ OTHER_SCRIPTS = (
 INSTALLED = set(font_manager.get_font_names())
 NO_FONT = "This server has no font for some letters. The SVG shows them."
 LINE_INCHES = 0.19
-LETTERS_PER_INCH = 13.5
+LETTERS_PER_INCH = 14
 DOTS_PER_INCH = 150
 
 STYLE = {
@@ -60,7 +60,7 @@ matplotlib.style.use(["default", STYLE])
 def sheet(title: str, note: str, size: tuple[float, float] = (7.2, 4.4)) -> Figure:
     """An empty figure of this size in inches, with a heading above it."""
     letters = size[0] * LETTERS_PER_INCH
-    titles, notes = _wrapped(title, letters * 0.66), _wrapped(note, letters)
+    titles, notes = wrapped(title, letters * 0.66), wrapped(note, letters)
     heading = LINE_INCHES * (1.25 * len(titles) + 0.9 * len(notes)) + 0.16
     height, left = size[1] + heading, 0.14 / size[0]
     layout = ConstrainedLayoutEngine(rect=(0, 0, 1, size[1] / height), h_pad=0.08, w_pad=0.12)
@@ -78,7 +78,7 @@ def plot(title: str, note: str, x: str, y: str, size: tuple[float, float] = (7.2
 
 def as_percent(*axes: Axis) -> None:
     for axis in axes:
-        axis.set_major_formatter(PercentFormatter(1))
+        axis.set_major_formatter(lambda share, _: f"{number(round(100 * share, 9), 6)}%")
 
 
 def legend(figure: Figure, columns: int = 2) -> None:
@@ -94,7 +94,7 @@ def rendered(figure: Figure, extension: str) -> bytes:
         warnings.simplefilter("always")
         content = _saved(figure, extension)
         if extension == "png" and any("missing from font" in str(warning.message) for warning in caught):
-            figure.text(0.995, 0.003, NO_FONT, ha="right", va="bottom", size=7, color=GREY)
+            figure.text(0.995, 0.998, NO_FONT, ha="right", va="top", size=6.5, color=GREY)
             content = _saved(figure, extension)
     return content
 
@@ -106,5 +106,5 @@ def _saved(figure: Figure, extension: str) -> bytes:
     return file.getvalue()
 
 
-def _wrapped(text: str, columns: float) -> list[str]:
+def wrapped(text: str, columns: float) -> list[str]:
     return textwrap.wrap(text, int(columns * len(text) / width(text))) if text else []

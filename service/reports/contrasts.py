@@ -57,13 +57,17 @@ def usual_value(predictor: Predictor) -> float:
 
 
 def step_of(predictor: Numeric) -> float:
-    """A power of ten that is a fair part of the range."""
-    span = predictor.range or predictor.fences or predictor.knots
-    return 1 if predictor.binary or not span else 10.0 ** floor(log10((span[-1] - span[0]) / 1.5))
+    """A power of ten that is a fair part of the spread. A long tail must not set it."""
+    ends = predictor.range or predictor.fences or predictor.knots
+    if predictor.binary or not ends:
+        return 1
+    spread = predictor.cuts[-1] - predictor.cuts[0] if len(predictor.cuts) > 1 else (ends[-1] - ends[0]) / 1.5
+    return 10.0 ** floor(log10(spread))
 
 
 def _rounded(predictor: Numeric, value: float) -> float:
-    return round(value, 1 - round(log10(step_of(predictor))))
+    """To a tenth of a step, but to two significant digits at least."""
+    return round(value, 1 - floor(log10(min(step_of(predictor), abs(value) or 1)) + 1e-9))
 
 
 def _changes(predictor: Predictor) -> Iterator[tuple[str, tuple[float, float]]]:
@@ -72,7 +76,7 @@ def _changes(predictor: Predictor) -> Iterator[tuple[str, tuple[float, float]]]:
         pairs = [(0.0, level + 1.0) for level in range(len(predictor.terms))]
     elif predictor.knots:
         ends = dict.fromkeys(_rounded(predictor, knot) for knot in predictor.knots)
-        pairs = [(start, end) for end in ends if abs(end - start) > 0.15 * step_of(predictor)]
+        pairs = [(start, end) for end in ends if abs(end - start) > 0.02 * (max(ends) - min(ends))]
     else:
         unit = f" {short(predictor.unit, 12)}" if predictor.unit else ""
         yield f", per {figure(step_of(predictor))}{unit}", (start, start + step_of(predictor))

@@ -40,7 +40,9 @@ def equation_of(model: Model) -> Equation:
             for predictor in design.predictors
             if predictor.type == "number" and predictor.knots
         },
-        patient={p.name: value_of(p, value) for p, value in zip(design.predictors, usual[:, 0], strict=True)},
+        patient={
+            p.name: value_of(p, value, most=1000) for p, value in zip(design.predictors, usual[:, 0], strict=True)
+        },
         log_odds=float(logit[0]),
         probability=float(probability[0]),
     )

@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator, NullFormatter
 from mpl_toolkits.mplot3d import Axes3D
 
 from service.errors import Unusable
+from service.modeling.design import INTERCEPT
 from service.modeling.likelihood_surface import LikelihoodSurface
 from service.modeling.model import Model
 from service.reports.canvas import BLUE, INK, ORANGE, legend, plot, sheet
@@ -54,6 +55,7 @@ def mesh(model: Model, surface: LikelihoodSurface) -> Figure:
     names = _label(surface["x_name"], 20), _label(surface["y_name"], 20), "Log-likelihood"
     for axis, name in zip((axes.xaxis, axes.yaxis, axes.zaxis), names, strict=True):
         axis.set(label_text=name, major_locator=MaxNLocator(5), pane_color="white")
+        axis.set_major_formatter(lambda value, _: number(value, 9))
         axis.labelpad = 10
     digits = len(f"{heights.min():.0f}")
     axes.zaxis.labelpad = 4 + 3 * digits
@@ -71,7 +73,10 @@ def convergence(model: Model) -> Figure:
     steps, heights = np.array(model.trace.iteration), np.array(model.trace.log_likelihood)
     name = "Log-likelihood" if model.summary.estimator == "ml" else "Penalised log-likelihood"
     note = f"{SOLVERS[model.summary.solver or 'iwls']}: {steps[-1]:,} iteration{'s' * int(steps[-1] != 1)}."
-    figure = sheet("Convergence", f"{note} {name} at the end: {number(heights[-1], 7)}.", (7.2, 3.4))
+    note += f" {name} at the end: {number(heights[-1], 7)}."
+    if len(steps) == 1 and model.summary.estimator == "ml":  # A large fit starts from a quicker one.
+        note += ' It started at the maximum. Train with "start": {} to see the way from zero.'
+    figure = sheet("Convergence", note, (7.2, 3.4))
     short_of = heights < heights[-1]
     climb, *rest = figure.subplots(1, 1 + short_of.any(), sharex=True, squeeze=False)[0]
     style = {"color": BLUE, "marker": "o" if len(steps) <= 40 else "", "markersize": 5}
@@ -88,18 +93,14 @@ def convergence(model: Model) -> Figure:
 
 
 def _label(term: str | None, most: int = 40) -> str:
-    return f"Coefficient of {short(term, most)}"
+    return "Intercept" if term == INTERCEPT else f"Coefficient of {short(term, most)}"
 
 
 def _note(model: Model, surface: LikelihoodSurface) -> str:
-    peak = surface["maximum"]
-    note = (
-        f"The maximum is {number(peak['log_likelihood'], 6)}."
-        if peak
-        else "There is no maximum: the data are separated."
-    )
-    has_others = model.design.width > 1 + (surface["y"] is not None)
-    return note + " The other coefficients are held at their estimates." * has_others
+    peak, has_others = surface["maximum"], model.design.width > 1 + (surface["y"] is not None)
+    opening = "With the other coefficients held at their estimates, the" if has_others else "The"
+    ending = f"maximum is {number(peak['log_likelihood'], 6)}" if peak else "data are separated: there is no maximum"
+    return f"{opening} {ending}."
 
 
 def _mark(axes: Axes, model: Model, surface: LikelihoodSurface, keys: tuple[str, ...]) -> None:

@@ -5,15 +5,15 @@ from math import log
 import numpy as np
 from matplotlib.figure import Figure
 
-from service.errors import Unusable
 from service.modeling.inference import odds_ratio
 from service.modeling.model import Model
-from service.reports.canvas import BLUE, GREY, INK, plot
+from service.reports.canvas import BLUE, GREY, INK, plot, wrapped
 from service.reports.contrasts import Contrast, contrasts
-from service.reports.text import event_of, ratio, short
+from service.reports.text import event_of, ratio
 from service.reports.text import figure as number
 
 MOST_ROWS = 30
+LABEL_LETTERS = 38
 WIDEST = log(1e4)
 # Ticks by the span of the axis, in log-odds.
 TICKS = {
@@ -28,15 +28,15 @@ TICKS = {
 
 def forest(model: Model) -> Figure:
     every = contrasts(model)
-    if not every:
-        raise Unusable("no_predictors", "The model has no predictor, and so no odds ratio.")
     strongest = sorted(range(len(every)), key=lambda k: -every[k].strength)[:MOST_ROWS]
     rows, has_limits = [every[k] for k in sorted(strongest)], model.spread is not None
     note = f"Above 1, {event_of(model)} is more likely."
-    note += " Each is adjusted for the other predictors." * (len(model.design.predictors) > 1)
+    note += " Each is adjusted for the others." * (len(model.design.predictors) > 1)
     note += " Bars are 95% intervals." if has_limits else " This equation carries no intervals."
     note += f" These are the {len(rows)} strongest of {len(every)}." * (len(rows) < len(every))
-    figure, axes = plot("Odds ratios", note, "Odds ratio (log scale)", "", (7.2, 0.9 + 0.25 * max(len(rows), 3)))
+    labels = [wrapped(row.label, LABEL_LETTERS) for row in rows]
+    height = 0.9 + (0.11 + 0.14 * max(map(len, labels))) * max(len(rows), 3)
+    figure, axes = plot("Odds ratios", note, "Odds ratio (log scale)", "", (7.2, height))
 
     spans = np.array([(row.estimate, *(row.limits or [row.estimate] * 2)) for row in rows])
     (middle, low, high), places = spans.clip(-WIDEST, WIDEST).T, np.arange(len(rows))
@@ -50,7 +50,7 @@ def forest(model: Model) -> Figure:
     ticks = next(ticks for most, ticks in TICKS.items() if right - left < most)
     axes.set_xticks(np.log(ticks), map(number, ticks))
     axes.set(xlim=(left - 0.06 * (right - left), right + 0.06 * (right - left)), ylim=(len(rows) - 0.4, -0.6))
-    axes.set_yticks(places, [short(row.label, 48) for row in rows], color=INK, size=8.5)
+    axes.set_yticks(places, map("\n".join, labels), color=INK, size=8.5)
     axes.grid(axis="y", visible=False)
     figures = axes.secondary_yaxis("right")
     figures.set_yticks(places, map(_figures, rows), color=INK, size=8.5)

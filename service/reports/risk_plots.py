@@ -9,13 +9,15 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from service.errors import Unusable
+from service.modeling.cohort import Cohort
 from service.modeling.model import Model
 from service.modeling.surfaces import ProbabilitySurface, Slice, leading_predictors, probability_surface
 from service.reports.canvas import BLUE, GREEN, INK, ORANGE, as_percent, legend, plot, sheet
-from service.reports.scene import Scene, label_axis, scene_of, stepped
+from service.reports.scene import Scene, is_crowded, label_axis, level_names, scene_of, stepped
 from service.reports.text import event_of, percent, short
-from service.stats.arrays import Floats
+from service.stats.arrays import Floats, blocks
 from service.stats.curves import SMALLEST_BIN
+from service.stats.likelihood import expit
 
 # It darkens steadily, so it reads in grey too, and stays light enough for the patients to show.
 RISK = LinearSegmentedColormap.from_list("risk", ["#fffbe6", "#d5ecc2", "#8fd0c4", "#4aa8cc", "#3274b5"])
@@ -33,8 +35,8 @@ def curve(scene: Scene, surface: ProbabilitySurface, truth: Floats | None) -> Fi
         axes.plot(x, truth, "D" if discrete else "--", color=GREEN, label="True curve", zorder=4)
         highest = max(highest, truth.max())
     if scene.cohort is not None:
-        places, shares = _observed(scene.cohort.values[scene.grid.axes[0]], scene.cohort.y, x, discrete)
-        label = "Observed share" + (", not adjusted" if surface["at"] else "")
+        places, shares = _observed(scene, scene.cohort, np.array(surface["probability"]))
+        label = "Observed share" + (", adjusted" if surface["at"] else "")
         if len(shares):
             axes.plot(places + 0.15 * discrete, shares, "s", color=ORANGE, mec="white", ms=7, label=label, zorder=5)
         highest = max(highest, shares.max(initial=0))
@@ -73,25 +75,28 @@ def surface(scene: Scene, found: ProbabilitySurface) -> Figure:
 def effects(model: Model) -> Figure | None:
     """A small curve for each predictor that can have one. It shows no patient."""
     scenes = []
-    for name in leading_predictors(model)[:MOST_PANELS]:
+    narrow = [name for name in leading_predictors(model) if len(model.design.blocks[name].columns) < MOST_PANELS]
+    for name in narrow[:MOST_PANELS]:
         with suppress(Unusable):
             scenes.append(scene_of(model, Slice(x=name, resolution=41)))
     if not scenes:
         return None
     n_columns = 2 if len(scenes) == 4 else min(len(scenes), 3)
     n_rows, n_predictors = -(-len(scenes) // n_columns), len(model.design.predictors)
+    held = "their typical values" if model.design.predictors[0].shares else "mid-range, or their reference levels"
     sentences = {
-        "The others are held at their typical values.": n_predictors > 1,
+        f"The others are held at {held}.": n_predictors > 1,
         "Bands and bars are 95% intervals.": model.spread is not None,
         f"{len(scenes)} of {n_predictors} predictors are shown.": len(scenes) < n_predictors,
     }
     note = " ".join(sentence for sentence, applies in sentences.items() if applies)
-    figure = sheet(f"Probability of {event_of(model)} by each predictor", note, (7.2, 0.7 + 1.75 * n_rows))
+    letters = 72 // n_columns
+    each = 2.25 if any(is_crowded(level_names(s.predictors[0], s.ticks[0], letters), letters) for s in scenes) else 1.75
+    figure = sheet(f"Probability of {event_of(model)} by each predictor", note, (7.2, 0.7 + each * n_rows))
     panels, highest = [figure.add_subplot(n_rows, n_columns, k + 1) for k in range(len(scenes))], 0.0
     for axes, scene in zip(panels, scenes, strict=True):
         highest = max(highest, _fitted(axes, scene, probability_surface(model, scene.query)))
-        axes.locator_params(nbins=4)
-        label_axis(axes.xaxis, scene.predictors[0], scene.ticks[0], 72 // n_columns)
+        label_axis(axes.xaxis, scene.predictors[0], scene.ticks[0], letters)
     for k, axes in enumerate(panels):
         risk_axis(axes, highest, 0.02)
         axes.tick_params(labelleft=k % n_columns == 0)
@@ -117,13 +122,26 @@ def _fitted(axes: Axes, scene: Scene, surface: ProbabilitySurface) -> float:
     return float(np.max(upper or surface["probability"]))
 
 
-def _observed(values: Floats, y: Floats, ticks: Floats, discrete: bool) -> tuple[Floats, Floats]:
-    """The mean value and the share of events in groups of rows, none of them small."""
+def _observed(scene: Scene, cohort: Cohort, fitted: Floats) -> tuple[Floats, Floats]:
+    """The mean value and the share of events in groups of rows, none of them small.
+
+    A group's other predictors are not those of the curve, so its odds are multiplied by the model's ratio of the two.
+    """
+    (ticks,), (discrete,), model = scene.ticks, scene.discrete, scene.model
+    parts = blocks(len(cohort.y), model.design.width)
+    risks = np.concatenate([expit(model.beta @ model.centred_terms(cohort.values[:, rows])) for rows in parts])
+    values = cohort.values[scene.grid.axes[0]]
     inside = (values >= ticks[0]) & (values <= ticks[-1])
-    values, y = values[inside], y[inside]
-    n_groups = min(len(y) // SMALLEST_BIN, 10)
+    values, n_groups = values[inside], min(inside.sum() // SMALLEST_BIN, 10)
     cuts = np.quantile(values, np.arange(1, n_groups) / n_groups) if n_groups and not discrete else ticks
     groups = np.searchsorted(cuts, values)
-    counts = np.bincount(groups)
-    large = counts >= SMALLEST_BIN
-    return np.bincount(groups, values)[large] / counts[large], np.bincount(groups, y)[large] / counts[large]
+    large = (counts := np.bincount(groups)) >= SMALLEST_BIN
+    places, shares, own, drawn = (
+        np.bincount(groups, column)[large] / counts[large]
+        for column in (values, cohort.y[inside], risks[inside], np.interp(values, ticks, fitted))
+    )
+    if len(model.design.predictors) == 1:
+        return places, shares
+    own, drawn = np.clip([own, drawn], 1e-12, 1 - 1e-12)
+    raised = shares * drawn / (1 - drawn) * (1 - own) / own
+    return places, raised / (raised + 1 - shares)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.ticker import MaxNLocator
 
 from service.errors import Unusable, shown
 from service.modeling.cohort import Cohort
@@ -12,7 +13,7 @@ from service.modeling.model import Model
 from service.modeling.predictors import Categorical, Predictor
 from service.modeling.surfaces import Grid, Slice, grid_of, leading_predictors
 from service.reports.canvas import INK
-from service.reports.text import event_of, joined, name_of, short, value_of, width
+from service.reports.text import event_of, figure, joined, name_of, short, value_of, width
 from service.stats.arrays import Floats
 
 MOST_LEVELS = 50
@@ -48,13 +49,13 @@ class Scene:
     def note(self) -> str:
         pairs = list(zip(self.model.design.predictors, self.grid.values, strict=True))
         held = [
-            f"{short(p.name, 20)} = {value_of(p, v[0])}" for j, (p, v) in enumerate(pairs) if j not in self.grid.axes
+            f"{short(p.name, 20)} = {value_of(p, v[0], 4)}" for j, (p, v) in enumerate(pairs) if j not in self.grid.axes
         ]
         beyond = [short(p.name, 20) for p, v in pairs if v.min() < p.limits[1] or v.max() > p.limits[2]]
         sentences = {
             f"Held fixed: {joined(held, 6)}.": held,
             f"Extrapolated: {joined(beyond, 4)}.": beyond,
-            "The dataset was deleted, so no patients are shown.": self.cohort is None and self.model.summary.n_rows,
+            "The dataset was deleted, so no patients are shown.": self.dots and not self.cohort,
         }
         return " ".join(sentence for sentence, applies in sentences.items() if applies)
 
@@ -79,7 +80,14 @@ class Scene:
             inside = np.all([(own >= t[0]) & (own <= t[-1]) for own, t in zip(values, self.ticks, strict=True)], axis=0)
             places = values + np.array(self.discrete)[:, None] * rng.uniform(-JITTER, JITTER, values.shape)
             (line,) = axes.plot(places[0, inside], places[-1, inside], ls="", label=label, scalex=False, scaley=False)
-            line.set(**style, ms=size * (1 + 0.25 * happened), mew=size / 9, zorder=3, clip_on=False, in_layout=False)
+            line.set(
+                **style,
+                ms=size * (1 + 0.25 * happened),
+                mew=size / (9, 16)[happened],
+                zorder=3,
+                clip_on=False,
+                in_layout=False,
+            )
             if len(places) == 1:
                 heights = (1.045 if happened else -0.045) + rng.uniform(-0.02, 0.02, inside.sum())
                 line.set(ydata=(heights + 0.09) / 1.18, transform=axes.get_xaxis_transform())
@@ -107,18 +115,29 @@ def is_discrete(predictor: Predictor, ticks: Floats) -> bool:
     return isinstance(predictor, Categorical) or (predictor.binary and ticks.tolist() == [0, 1])
 
 
+def level_names(predictor: Predictor, ticks: Floats, letters: int) -> list[str]:
+    """None for a measurement. `letters` is how many fit along the axis."""
+    return [value_of(predictor, tick, most=min(letters // 2, 22)) for tick in ticks if is_discrete(predictor, ticks)]
+
+
+def is_crowded(names: list[str], letters: int) -> bool:
+    return len(names) * (max(map(width, names), default=0) + 1) > letters
+
+
 def label_axis(axis: Axis, predictor: Predictor, ticks: Floats, letters: int = 64) -> None:
-    """`letters` is how many fit along the axis."""
     axis.set_label_text(name_of(predictor, min(letters, 48)))
-    margin, is_x = 0.5 * is_discrete(predictor, ticks), axis is axis.axes.xaxis
+    names, is_x = level_names(predictor, ticks, letters), axis is axis.axes.xaxis
+    margin = 0.5 if names else 0
     axis.axes.set(**{"xlim" if is_x else "ylim": (ticks[0] - margin, ticks[-1] + margin)})
-    if margin:
-        names = [value_of(predictor, tick) for tick in ticks]
-        crowded = is_x and len(names) * (max(map(width, names)) + 1) > letters
-        slant = {"rotation": 40 if len(names) < letters / 4 else 90, "ha": "right", "rotation_mode": "anchor"}
-        axis.set_ticks(ticks)
-        axis.set_ticklabels(names, size=9 if len(names) < 25 else 6.5, fontdict=slant if crowded else None)
-        axis.grid(visible=False)
+    if not names:
+        each = len(figure(ticks[-1] - ticks[0], 1)) + len(figure(ticks[-1], 1)) // 2 + 3
+        axis.set_major_locator(MaxNLocator(int(np.clip(letters // each, 2, 8)), steps=[1, 2, 5]))
+        return
+    slant = {"rotation": 40 if len(names) < letters / 4 else 90, "ha": "right", "rotation_mode": "anchor"}
+    axis.set_ticks(ticks)
+    size = 9 if len(names) < 25 else 6.5
+    axis.set_ticklabels(names, size=size, fontdict=slant if is_x and is_crowded(names, letters) else None)
+    axis.grid(visible=False)
 
 
 def stepped(scene: Scene, heights: Floats) -> tuple[Floats, Floats, Floats]:

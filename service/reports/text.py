@@ -22,7 +22,9 @@ def short(text: object, most: int = 36) -> str:
     """Cut in the middle, since long names often differ only at their end. A wide letter counts twice."""
     whole = printable(text)
     kept = most * len(whole) // max(width(whole), 1)
-    return whole if width(whole) <= most else f"{whole[: kept * 2 // 3]}…{whole[-(kept // 3) :]}"
+    cut = whole if width(whole) <= most else f"{whole[: kept * 2 // 3]}…{whole[-(kept // 3) :]}"
+    # Without these marks, a name written from the right would swap places with the figures beside it.
+    return f"\u200e{cut}\u200e" if any(unicodedata.bidirectional(letter) in ("R", "AL") for letter in cut) else cut
 
 
 def width(text: str) -> int:
@@ -56,6 +58,7 @@ def percent(share: float | None) -> str:
     """Never rounded to 0% or 100%."""
     if share is None:
         return ABSENT
+    share = round(share, 12)
     if 0 < share < 1e-4 or 0.9995 < share < 1:
         return "<0.01%" if share < 0.5 else ">99.9%"
     return f"{figure(100 * share, 3 if share > 0.99 else 2)}%"
@@ -79,12 +82,8 @@ def name_of(predictor: Predictor, most: int = 36) -> str:
     return short(predictor.name, most) + unit
 
 
-def value_of(predictor: Predictor, coded: float) -> str:
-    return (
-        short(predictor.levels[int(coded)], 22)
-        if isinstance(predictor, Categorical)
-        else figure(coded, 4 if abs(coded) < 1e9 else 10)
-    )
+def value_of(predictor: Predictor, coded: float, digits: int = 12, most: int = 22) -> str:
+    return short(predictor.levels[int(coded)], most) if isinstance(predictor, Categorical) else figure(coded, digits)
 
 
 def _is_unprintable(letter: str) -> bool:

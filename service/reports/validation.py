@@ -8,6 +8,7 @@ import numpy as np
 from service.modeling.evaluation import Findings, Method
 from service.modeling.performance import Curve, Section
 from service.stats.arrays import Floats
+from service.stats.curves import SMALLEST_BIN
 
 TITLES: dict[Method, str] = {
     "loocv": "Leave-one-out",
@@ -46,9 +47,13 @@ class Validation:
     def telling_thresholds(self) -> list[int]:
         """Up to ten rows of the table by threshold, among those that split the patients."""
         thresholds, called = columns(self.findings["thresholds"], "threshold", "share_called")
-        splitting = (called > 0) & (called < 1)
+        splitting = (called > 0) & (called < 1) & np.isin(thresholds, self.grouped_thresholds())
         is_round = np.isin(np.rint(100 * thresholds), [5, *range(10, 100, 10)])
         return np.flatnonzero(splitting & (is_round | (splitting.sum() <= 10))).tolist()
+
+    def grouped_thresholds(self) -> Floats:
+        thresholds, called = columns(self.findings["thresholds"], "threshold", "share_called")
+        return thresholds[group_ends((1 - called) * self.findings["n_rows"], self.findings["n_rows"])]
 
     def metric(self, name: str) -> float | None:
         return self.findings["metrics"].get(name)
@@ -70,3 +75,13 @@ class Evidence:
 def columns(curve: Curve, *names: str) -> list[Floats]:
     """Null becomes NaN."""
     return [np.array(curve[name], float) for name in names]
+
+
+def group_ends(passed: Floats, n_rows: int) -> list[int]:
+    """The places along a rising count of patients that cut off no small group, before them or after."""
+    kept, last = [], 0
+    for index, count in enumerate(map(round, passed.tolist())):
+        if count == n_rows or not any(0 < size < SMALLEST_BIN for size in (count - last, n_rows - count)):
+            kept.append(index)
+            last = count
+    return kept

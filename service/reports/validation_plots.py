@@ -5,9 +5,7 @@ from matplotlib.figure import Figure
 
 from service.reports.canvas import BLUE, GREY, INK, ORANGE, as_percent, legend, plot
 from service.reports.text import fixed, percent, short
-from service.reports.validation import Validation, columns
-from service.stats.arrays import Floats
-from service.stats.curves import SMALLEST_BIN
+from service.reports.validation import Validation, columns, group_ends
 
 SQUARE = (5.0, 4.9)
 
@@ -18,7 +16,8 @@ def roc(validation: Validation, grouped: bool = False) -> Figure:
     sensitivity, specificity = columns(findings["roc"], "sensitivity", "specificity")
     if grouped:
         n_events, n_others = findings["n_events"], findings["n_rows"] - findings["n_events"]
-        kept = _group_ends(np.rint((1 - sensitivity) * n_events + specificity * n_others))
+        passed = (1 - sensitivity) * n_events + specificity * n_others
+        kept = group_ends(passed, findings["n_rows"])
         sensitivity, specificity = sensitivity[kept], specificity[kept]
     limits = validation.interval("auc")
     note = f"{_source(validation)} AUC {fixed(validation.metric('auc'))}"
@@ -42,7 +41,8 @@ def calibration(validation: Validation) -> Figure:
     section = validation.findings["calibration"]
     risks, smooth, lower, upper = columns(section["curve"], "predicted", "observed", "lower", "upper")
     predicted, observed = columns(section["bins"], "predicted", "observed")
-    note = f"{_source(validation)} The events observed were {fixed(validation.metric('observed_expected'))} times those expected."
+    ratio = fixed(validation.metric("observed_expected"))
+    note = f"{_source(validation)} The events observed were {ratio} times those expected."
     figure, axes = plot("Calibration", note, "Predicted risk", "Share who had the event", SQUARE)
     axes.plot([0, 1], [0, 1], "--", color=GREY, linewidth=1, label="Perfect agreement")
     axes.plot(
@@ -57,13 +57,19 @@ def calibration(validation: Validation) -> Figure:
     return figure
 
 
-def decision(validation: Validation) -> Figure:
+def decision(validation: Validation, grouped: bool = False) -> Figure:
     curve = validation.findings["decision_curve"]
-    thresholds, benefit, treat_all = columns(curve, "threshold", "net_benefit", "treat_all")
+    # At a threshold of zero, every policy but acting for nobody finds all the events at no cost.
+    thresholds, benefit, treat_all = np.column_stack(
+        [[0, validation.rate, validation.rate], columns(curve, "threshold", "net_benefit", "treat_all")]
+    )
+    kept = np.isin(thresholds, [0, *validation.grouped_thresholds()]) if grouped else slice(None)
     note = f"{_source(validation)} At each threshold, the highest line is the best policy."
     axis_names = "Risk at which you would act", "Net benefit per 100 patients"
     figure, axes = plot("Decision curve", note, *axis_names, (7.2, 3.7))
-    axes.plot(thresholds, 100 * benefit, color=BLUE, label="Act on the model", zorder=3)
+    axes.plot(
+        thresholds[kept], 100 * benefit[kept], ".-" if grouped else "-", color=BLUE, label="Act on the model", zorder=3
+    )
     axes.plot(thresholds, 100 * treat_all, "--", color=ORANGE, linewidth=1.5, label="Act for everyone")
     axes.axhline(0, color=INK, linewidth=1, label="Act for nobody")
     # Far above the last threshold with any benefit there is nothing to see.
@@ -78,12 +84,3 @@ def _source(validation: Validation) -> str:
     findings = validation.findings
     where = f"Dataset {short(validation.dataset_name, 28)}" if validation.method == "external" else validation.title
     return f"{where}: {findings['n_rows']:,} rows, {findings['n_events']:,} events."
-
-
-def _group_ends(passed: Floats) -> list[int]:
-    """Both ends of a rising count of patients, and points between that are a whole group from their neighbours."""
-    kept = [0]
-    for index, count in enumerate(passed):
-        if min(count - passed[kept[-1]], passed[-1] - count) >= SMALLEST_BIN:
-            kept.append(index)
-    return [*kept, len(passed) - 1]

@@ -1,0 +1,105 @@
+"""What is drawn, against answers worked out by hand."""
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from harness.data import clinic, logistic
+from hypothesis import given
+from hypothesis import strategies as st
+
+from service.modeling.recipe import Recipe
+from service.modeling.surfaces import Slice, probability_surface
+from service.modeling.training import fitted_cohort, train
+from service.modeling.work import Work
+from service.operations.drawing import true_curve
+from service.reports import risk_plots, text
+from service.reports.contrasts import contrasts, usual_value
+from service.reports.scene import scene_of
+from service.reports.validation import group_ends
+from service.settings import Limits
+from service.tables.table import Numbers, Table
+
+
+def fitted(columns, **recipe):
+    table = Table([Numbers(name, np.asarray(values, float)) for name, values in columns.items()])
+    return train(table, Recipe(outcome="y", **recipe), Work(Limits())), table
+
+
+def lines(model, table):
+    query = Slice()
+    scene = scene_of(model, query, fitted_cohort(model, table), dots=True)
+    return {
+        line.get_label(): line
+        for line in risk_plots.curve(scene, probability_surface(model, query), None).axes[0].lines
+    }
+
+
+def test_odds_ratios_under_an_interaction_equal_statsmodels_contrasts():
+    c = {name: values for name, values in clinic().items() if name in ("age", "smoker", "y")}
+    reference = sm.Logit(c["y"], np.column_stack([np.ones(300), c["age"], c["smoker"], c["age"] * c["smoker"]])).fit()
+
+    found = {row.label: row for row in contrasts(fitted(c, interactions=[("age", "smoker")])[0])}
+
+    for smoker in (0, 1):
+        row, wanted = found[f"age, per 10, at smoker = {smoker}"], reference.t_test([0, 10, 0, 10 * smoker])
+        assert (row.estimate, *row.limits) == pytest.approx([*wanted.effect, *wanted.conf_int()[0]], abs=1e-6)
+
+
+def test_firths_odds_ratio_keeps_its_profile_interval():
+    model, _ = fitted({"a": [0] * 6 + [1] * 4, "y": [0, 0, 0, 0, 1, 1, 1, 1, 1, 1]})
+    slope, (row,) = model.summary.coefficients[1], contrasts(model)
+
+    assert slope.interval_method == "profile"
+    assert row.limits == (slope.lower, slope.upper)
+
+
+def test_a_long_tail_does_not_round_the_median_away():
+    crp = np.exp(np.random.default_rng(0).normal(0, 2, 501))
+    model, _ = fitted({"crp": crp, "y": np.arange(501) % 2})
+
+    assert usual_value(model.design.predictors[0]) == pytest.approx(np.median(crp), rel=0.05)
+
+
+def test_the_curve_shows_each_patient_and_each_groups_share():
+    x, y = np.arange(30.0) ** 1.1, np.array([1] * 2 + [0] * 8 + [1] * 5 + [0] * 5 + [1] * 9 + [0])
+    drawn = lines(*fitted({"x": x, "y": y}))
+
+    assert drawn["Observed share"].get_ydata() == pytest.approx([0.2, 0.5, 0.9])
+    assert drawn["Patient with y = 1"].get_xdata() == pytest.approx(x[y == 1])
+
+
+def test_adjusted_shares_follow_a_right_model_despite_confounding():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-2, 2, 50_000)
+    z = x + rng.normal(0, 0.5, len(x))
+    drawn = lines(*fitted({"x": x, "z": z, "y": rng.random(len(x)) < logistic(z - 0.5 * x)}))
+
+    places, shares = drawn["Observed share, adjusted"].get_data()
+    assert shares == pytest.approx(logistic(-0.5 * places), abs=0.03)
+
+
+@pytest.mark.parametrize("event", [0, 1])
+def test_the_true_curve_is_that_of_the_models_event(event):
+    model, table = fitted(
+        {"x1": [0, 1, 2, 3, 4.5], "x2": [1, 1, 2, 3, 3], "y": [0, 1, 0, 1, 1]}, event=event, predictors=["x1"]
+    )
+    table.dataset = {"true_coefficients": {"(Intercept)": -2, "x1": 1, "x2": 0.5}}
+    surface = probability_surface(model, Slice())
+
+    risk = logistic(-2 + np.array(surface["x"]) + 0.5 * 2)
+    assert true_curve(model, table, surface) == pytest.approx(risk if event else 1 - risk)
+
+
+@given(st.lists(st.integers(0, 25), min_size=1).filter(lambda steps: sum(steps) >= 10))
+def test_no_step_of_a_grouped_curve_is_a_small_group(steps):
+    passed = np.cumsum([0.0, *steps])
+    kept = passed[group_ends(passed, sum(steps))]
+
+    assert (kept[0], kept[-1]) == (0, sum(steps))
+    assert all(step == 0 or step >= 10 for step in np.diff(kept))
+
+
+def test_a_share_is_never_rounded_to_certainty():
+    shown = [text.percent(share) for share in (0, 1e-6, 0.004, 0.566, 0.996, 0.9999, 1)]
+
+    assert shown == ["0%", "<0.01%", "0.4%", "57%", "99.6%", ">99.9%", "100%"]

@@ -1,0 +1,157 @@
+"""The plots, through HTTP."""
+
+from concurrent.futures import ThreadPoolExecutor
+from xml.etree import ElementTree
+
+import pytest
+from harness.data import THERAPY, as_csv, clinic
+
+VALIDATION = ["roc", "calibration", "decision"]
+REFITTED = ["boundary", "likelihood", "likelihood-3d"]
+AXIS_LABELS = {
+    "curve": {"BDI", "Probability of RES = 1"},
+    "surface": {"BDI", "GLU"},
+    "boundary": {"BDI", "GLU", "Logistic regression", "Linear discriminant", "Linear model"},
+    "likelihood": {"Coefficient of BDI", "Coefficient of GLU", "Maximum"},
+    "likelihood-3d": {"Coefficient of BDI", "Coefficient of GLU", "Log-likelihood"},
+    "forest": {"Odds ratio (log scale)", "BDI, per 1"},
+    "convergence": {"Iteration", "Log-likelihood"},
+    "roc": {"False alarms (1 − specificity)", "Events found (sensitivity)"},
+    "calibration": {"Predicted risk", "Share who had the event"},
+    "decision": {"Risk at which you would act", "Net benefit per 100 patients"},
+}
+REFUSALS = {
+    "one predictor": {"surface": "too_few_predictors"},
+    "only categorical": {},
+    "flexible": {},
+    "separated": dict.fromkeys(VALIDATION, "too_few_patients"),
+    "no predictor": dict.fromkeys(["curve", "surface", "boundary", "forest", *VALIDATION], "no_predictors")
+    | {"likelihood-3d": "too_few_terms"},
+    "imported": dict.fromkeys([*REFITTED, "convergence", *VALIDATION], "not_trained")
+    | dict.fromkeys(["curve", "surface"], "bad_window"),
+    "recalibrated": dict.fromkeys([*REFITTED, "convergence"], "not_trained"),
+    "deleted": dict.fromkeys([*REFITTED, *VALIDATION], "dataset_deleted"),
+    "wide": {},
+}
+
+
+def texts(service, model, kind, **query):
+    response = service.http.get(f"/models/{model}/plots/{kind}.svg", params=query)
+    assert response.status_code == 200, response.text
+    return [element.text for element in ElementTree.fromstring(response.content).findall(".//{*}text")]
+
+
+@pytest.fixture(scope="module")
+def example(lite):
+    return lite.train(THERAPY, "RES")["id"]
+
+
+@pytest.mark.parametrize("kind", AXIS_LABELS)
+def test_each_plot_needs_no_options_and_labels_its_axes(lite, example, kind):
+    assert AXIS_LABELS[kind] <= set(texts(lite, example, kind))
+
+
+@pytest.mark.parametrize("name", REFUSALS)
+def test_every_kind_of_model_gets_a_picture_or_a_reason(lite, unusual, name):
+    answers = {kind: lite.http.get(f"/models/{unusual(name)}/plots/{kind}.svg") for kind in AXIS_LABELS}
+
+    assert {kind: answer.json()["code"] for kind, answer in answers.items() if answer.is_error} == REFUSALS[name]
+    assert max(len(answer.content) for answer in answers.values()) < 400_000
+
+
+def test_concurrent_requests_get_the_pictures_that_single_ones_get(lite, example):
+    def picture(kind):
+        return lite.http.get(f"/models/{example}/plots/{kind}.png").content
+
+    alone = [picture("surface"), picture("forest")]
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(picture, ["surface", "forest"] * 2)) == alone * 2
+    assert all(content.startswith(b"\x89PNG") for content in alone)
+
+
+def test_names_stay_text_and_stay_out_of_the_log(lite):
+    columns, names = clinic(60), ["_<b>dose</b> $a_$", "年龄 & возраст"]
+    model = lite.train(as_csv({names[0]: columns["age"], names[1]: columns["ldl"], "y": columns["y"]}))["id"]
+
+    assert set(names) <= set(texts(lite, model, "surface"))
+    assert lite.http.get(f"/models/{model}/plots/surface.png").is_success
+    assert "Glyph" not in lite.log.read_text()
+
+
+def test_only_a_plot_of_individual_patients_is_audited(service):
+    model = service.train(THERAPY, "RES")
+
+    def reads():
+        return service.get("/audit", resource=model["dataset"], kind="read")["total"]
+
+    for kind in ("curve", "surface", "boundary"):
+        assert not any(text.startswith("Patient") for text in texts(service, model["id"], kind, patients=False))
+    texts(service, model["id"], "roc")
+    assert reads() == 0
+    for kind in ("curve", "surface", "boundary"):
+        assert "Patient with RES = 1" in texts(service, model["id"], kind)
+    assert reads() == 3
+
+
+def test_a_large_simulated_dataset_gives_a_small_plot_with_its_true_curve(lite):
+    feature = {"distribution": "uniform", "low": 0, "high": 5}
+    dataset = lite.post("/datasets/simulate", 201, coefficients=[-2, 1], features=[feature], n=200_000)
+    model = lite.post("/models", 201, dataset=dataset["id"], outcome="y")
+
+    plot = lite.http.get(f"/models/{model['id']}/plots/curve.svg")
+
+    assert "True curve" in plot.text
+    assert f"(500 of {model['n_events']:,})" in plot.text
+    assert len(plot.content) < 250_000
+
+
+def test_a_stored_evaluation_is_drawn_when_named_or_when_nothing_else_is_left(service):
+    model, other = service.train(THERAPY, "RES"), service.train(THERAPY, "RES")
+    stored = service.post("/evaluate", model=model["id"], include=["roc"])["id"]
+
+    def source(**query):
+        return " ".join(texts(service, model["id"], "roc", **query))
+
+    assert "Cross-validation: 60 rows" in source()
+    assert "Leave-one-out: 60 rows" in source(evaluation=stored)
+    assert service.get(f"/models/{model['id']}/plots/decision.svg", 422, evaluation=stored)["code"] == "no_curve"
+    service.get(f"/models/{other['id']}/plots/roc.svg", 404, evaluation=stored)
+    service.delete(f"/datasets/{model['dataset']}")
+    assert "Leave-one-out: 60 rows" in source()
+
+
+def test_options_choose_the_axes_and_the_rest(lite, unusual):
+    shown = texts(lite, unusual("plain"), "surface", x="ward", y="ldl", y_max=9, at="age=41")
+
+    assert {"ward", "south", "ldl"} <= set(shown)
+    assert "age = 41" in " ".join(shown)
+    assert "Extrapolated: ldl." in " ".join(shown)
+
+
+@pytest.mark.parametrize(
+    ("path", "named"),
+    [
+        ("pie.svg", "'forest'"),
+        ("curve.gif", "'png'"),
+        ("curve.svg?x=BDJ", "Did you mean 'BDI'"),
+        ("curve.svg?y=GLU", "takes no `y`"),
+        ("forest.svg?colour=red", "colour"),
+        ("surface.svg?resolution=501", "resolution"),
+        ("surface.svg?x_min=9", "`x_min`"),
+    ],
+)
+def test_a_bad_request_names_its_fault(lite, example, path, named):
+    assert named in lite.call("GET", f"/models/{example}/plots/{path}", 422)["detail"]
+
+
+def test_basic_opens_only_plots_and_the_report(lite, example):
+    with lite.client() as anyone:
+        for path in ("plots/forest.svg", "report"):
+            url = f"/models/{example}/{path}"
+            answer = anyone.get(url, auth=("", lite.key))
+            assert answer.headers["content-security-policy"].startswith("default-src 'none'")
+            assert answer.headers["cache-control"] == "no-store"
+            assert anyone.get(url).headers["www-authenticate"].startswith("Basic")
+            assert anyone.get(url, auth=("", "wrong")).status_code == 401
+        assert anyone.get(f"/models/{example}", auth=("", lite.key)).status_code == 401
+        assert anyone.delete(f"/models/{example}", auth=("", lite.key)).status_code == 401
