@@ -2,11 +2,13 @@
 
 import argparse
 import asyncio
+import gc
 import getpass
 import os
 import signal
 import sys
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from tempfile import TemporaryDirectory
 from typing import get_args
 
@@ -34,7 +36,8 @@ def main() -> None:
     except SettingsError as error:
         sys.exit(f'A list must be written as JSON, such as ["a", "b"]: {error}')
     try:
-        _migrate(settings)
+        with _loading():
+            _migrate(settings)
         arguments.command(arguments, settings)
     except ServiceError as error:
         sys.exit(error.detail)
@@ -68,6 +71,15 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+@contextmanager
+def _loading() -> Iterator[None]:
+    """Modules last for good. Searching them for garbage would slow the start, and later pause predictions."""
+    gc.disable()
+    yield
+    gc.freeze()
+    gc.enable()
+
+
 def _migrate(settings: Settings) -> None:
     from sqlalchemy.exc import DBAPIError
 
@@ -85,10 +97,12 @@ def _migrate(settings: Settings) -> None:
 
 
 def _serve(arguments: argparse.Namespace, settings: Settings) -> None:
-    import uvicorn
+    with _loading():
+        import uvicorn
 
-    from service.api.keys import KEY_FILE, admin_key
-    from service.api.observing import SHARED_METRICS
+        from service.api.keys import KEY_FILE, admin_key
+        from service.api.observing import SHARED_METRICS
+        from service.app import create_app
 
     admin_key(settings)
     if settings.admin_key is None:
@@ -97,7 +111,7 @@ def _serve(arguments: argparse.Namespace, settings: Settings) -> None:
         if arguments.workers > 1:
             os.environ[SHARED_METRICS] = until_exit.enter_context(TemporaryDirectory(prefix="clinlogit-metrics-"))
         uvicorn.run(
-            "service.app:create_app",
+            f"{create_app.__module__}:{create_app.__name__}",
             factory=True,
             host=arguments.host,
             port=arguments.port,

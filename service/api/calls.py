@@ -42,18 +42,23 @@ class Call(Request):
     services: Services
     most_bytes: int
     may_be_job: bool
+    _received = 0
 
     async def stream(self) -> AsyncGenerator[bytes, None]:
-        size = int(self.headers.get("content-length", 0))
-        if size <= self.most_bytes:
-            size = 0
-            async for chunk in super().stream():
-                size += len(chunk)
-                if size > self.most_bytes:
-                    break
-                yield chunk
-        if size > self.most_bytes:
-            raise TooLarge("body_too_large", f"The body is larger than the limit of {self.most_bytes} bytes.")
+        more = True
+        while more:
+            chunk, more = await self._next_chunk()
+            yield chunk
+
+    async def body(self) -> bytes:
+        """Not through `stream`, as generators would cost a tenth of a prediction."""
+        if not hasattr(self, "_body"):
+            chunks, more = [], True
+            while more:
+                chunk, more = await self._next_chunk()
+                chunks.append(chunk)
+            self._body = b"".join(chunks)
+        return self._body
 
     async def json(self) -> Any:
         """The body as JSON, whatever its stated type."""
@@ -92,6 +97,17 @@ class Call(Request):
         finally:
             work.cancel()
             departure.cancel()
+
+    async def _next_chunk(self) -> tuple[bytes, bool]:
+        """And whether more follow."""
+        if int(self.headers.get("content-length", 0)) <= self.most_bytes:
+            message = await self.receive()
+            if message["type"] == "http.disconnect":
+                raise ClientDisconnect
+            self._received += len(chunk := message.get("body", b""))
+            if self._received <= self.most_bytes:
+                return chunk, message.get("more_body", False)
+        raise TooLarge("body_too_large", f"The body is larger than the limit of {self.most_bytes} bytes.")
 
     async def _departure(self) -> None:
         while (await self.receive())["type"] != "http.disconnect":

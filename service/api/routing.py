@@ -93,7 +93,7 @@ class GuardedRoute(APIRoute):
             await self._admit(call)
             return await handler(call)
         except ServiceError as refusal:
-            error = refusal
+            error = refusal.with_traceback(None)  # Else a cycle would keep the body in memory.
         except RequestValidationError as invalid:
             error = invalid_request(invalid.errors())
         except ClientDisconnect:

@@ -22,11 +22,11 @@ if TYPE_CHECKING:
 BEAT_SECONDS = 0.5
 ROUND_SECONDS = 1
 MOST_DEATHS = 3
-# Loading the engine would slow the first predictions, so it waits this long unless a job arrives.
-LAUNCH_DELAY_SECONDS = 1.5
 
 
 class Jobs:
+    """The engine is launched when there first is a job, so a server that only predicts never pays for it."""
+
     def __init__(self, settings: Settings, database: Database, pool: Pool) -> None:
         self._settings, self._database, self._pool = settings, database, pool
         self._loop = asyncio.get_running_loop()
@@ -74,12 +74,11 @@ class Jobs:
             return Engine(self._settings, self._database, self._perform)
 
     async def _keep(self) -> None:
-        await asyncio.sleep(LAUNCH_DELAY_SECONDS)
-        recovery = None
+        recovery = Recovery(self._settings, self._database)
         while True:
             try:
-                recovery = recovery or Recovery(self._settings, self._database, await self._launched())
-                await asyncio.to_thread(recovery.make_round)
+                if await asyncio.to_thread(recovery.make_round, self._engine):
+                    await self._launched()
             except Unavailable:
                 pass
             except Exception as failure:

@@ -25,28 +25,31 @@ class Recovery:
     Taking a live worker for dead does no harm: the job runs twice, and stores its result once.
     """
 
-    def __init__(self, settings: Settings, database: Database, engine: "Engine") -> None:
-        self._database, self._engine = database, engine
-        self._kept_for = timedelta(days=settings.keep_jobs_days)
+    def __init__(self, settings: Settings, database: Database) -> None:
+        self._database, self._kept_for = database, timedelta(days=settings.keep_jobs_days)
         self._silence = Counter[tuple[str, str, int]]()
         self._next_clearing = time.monotonic()
 
-    def make_round(self) -> None:
+    def make_round(self, engine: "Engine | None") -> bool:
+        """Whether any job is unfinished."""
         # A round that fails starts the count again: while the database is down, nobody can beat.
-        before, self._silence = self._silence, Counter()
+        silence, self._silence = self._silence, Counter()
         beats = beats_of_open_jobs(self._database)
-        holders = self._engine.holders(list(beats)) if beats else {}
+        if beats and engine:
+            self._rescue(engine, beats, silence)
+        if time.monotonic() >= self._next_clearing:
+            self._next_clearing, ended_before = time.monotonic() + CLEARING_SECONDS, datetime.now(UTC) - self._kept_for
+            forget_jobs(self._database, ended_before)
+            if engine:
+                engine.forget(ended_before)
+        return bool(beats)
+
+    def _rescue(self, engine: "Engine", beats: dict[str, int], silence: Counter[tuple[str, str, int]]) -> None:
+        holders = engine.holders(list(beats))
         for job in beats.keys() - holders.keys():
             fail_job(self._database, job, GAVE_UP)
         states = [(job, executor, beats[job]) for job, executor in holders.items() if executor]
-        self._silence = Counter({state: before[state] + 1 for state in states})
-        for executor in {state[1] for state, rounds in self._silence.items() if rounds >= SILENT_ROUNDS}:
+        self._silence = Counter({state: silence[state] + 1 for state in states})
+        for executor in {executor for (_, executor, _), rounds in self._silence.items() if rounds >= SILENT_ROUNDS}:
             log.warning("A worker has gone silent. Its jobs are queued again.")
-            self._engine.recover(executor)
-        if time.monotonic() >= self._next_clearing:
-            self._clear_out(datetime.now(UTC) - self._kept_for)
-
-    def _clear_out(self, ended_before: datetime) -> None:
-        self._next_clearing = time.monotonic() + CLEARING_SECONDS
-        forget_jobs(self._database, ended_before)
-        self._engine.forget(ended_before)
+            engine.recover(executor)
