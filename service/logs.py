@@ -3,6 +3,7 @@
 import logging
 import os
 import traceback
+import warnings
 from contextlib import suppress
 from contextvars import ContextVar
 from datetime import UTC, datetime
@@ -30,7 +31,9 @@ class _Handler(logging.Handler):
 
 def configure_logs() -> None:
     logging.basicConfig(level=logging.WARNING, handlers=[_Handler()])
-    logging.captureWarnings(True)
+    # A library's warning may quote what it was given, so only its kind and place are logged.
+    warnings.showwarning = lambda _, kind, file, line, *__: log.warning("%s at %s:%d", kind.__name__, file, line)
+    logging.getLogger("python_multipart").setLevel(logging.CRITICAL)
     for name in (log.name, "uvicorn.error"):
         logging.getLogger(name).setLevel(logging.INFO)
 

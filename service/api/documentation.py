@@ -83,6 +83,8 @@ def _complete_operation(operation: dict[str, Any], route: GuardedRoute, schemas:
     if route.needs.job:
         operation.setdefault("parameters", []).append(PREFER)
         operation["responses"]["202"] = ACCEPTED
+    if route.needs.signed:
+        operation["responses"]["401"] = {"description": "No key, and no valid token"}
     operation["responses"].pop("422", None)
     own_form = route.needs.render is not problem
     content = {"*/*": {}} if own_form else {MEDIA_TYPE: {"schema": {"$ref": REFERENCE.format(model="Problem")}}}

@@ -118,5 +118,5 @@ def test_a_job_outlives_its_process_and_then_its_server(start_service, long_eval
     service.process.terminate()
     service.process.wait(10)
 
-    result = service.start().ended(job, 30)["result"]
+    result = service.start().ended(job)["result"]
     assert [each["id"] for each in service.get("/evaluations")["items"]] == [result["id"]]

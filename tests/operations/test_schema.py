@@ -29,7 +29,7 @@ def target(tmp_path_factory):
         patient = {"age": 50, "ldl": 3, "smoker": 0, "ward": "west", "noise": 0}
         job = service.ended(service.submit("/evaluate", model=model["id"], rows=True))
         known = {"model": model["id"], "name": model["name"], "dataset": model["dataset"], "outcome": "y"}
-        known |= {"x": "age", "y": "ldl", "job": job["id"], "evaluation": job["result"]["id"]}
+        known |= {"version": 1, "x": "age", "y": "ldl", "job": job["id"], "evaluation": job["result"]["id"]}
         yield service, known | {"prediction": service.predict(model["id"], [patient], subjects=["s"])[0]["id"]}
     finally:
         service.kill()
@@ -37,7 +37,11 @@ def target(tmp_path_factory):
 
 def test_no_call_fails_or_answers_outside_its_schema(target, subtests):
     service, known = target
-    schema = schemathesis.openapi.from_dict(service.get("/openapi.json"))
+    document = service.get("/openapi.json")
+    for methods in document["paths"].values():
+        for described in methods.values():
+            described.pop("security", None)  # Else a third of the calls would try only the key.
+    schema = schemathesis.openapi.from_dict(document)
     operations = [result.ok() for result in schema.get_all_operations()]
     assert len(operations) > 40
     with requests.Session() as session:
