@@ -63,3 +63,10 @@ def test_empty_columns_do_not_count(read):
 
 def test_an_endless_line_is_refused(read):
     read.refusal("x" * 2**23, "line_too_long")
+
+
+@pytest.mark.parametrize(
+    ("head", "row"), [("a b\n" + "1 2\n" * 200, " 1 2 \r\n"), ('{"a": 1}\n', '{"a": 1}\n')], ids=["aligned", "json"]
+)
+def test_too_many_rows_are_refused_before_they_are_parsed(read, head, row):
+    read.refusal(f"{head}a fault here\n{row * 5000}", "too_many_rows", {"max_rows": 5000 - 10})

@@ -35,7 +35,7 @@ def read_bulk(
     n_lines = body.count("\r" if head[0].endswith("\r") else "\n") + 1
     if n_lines > most_rows(width, limits):
         # Blank lines and line breaks in cells are not rows, but there is room for only so many.
-        n_split = body.count(delimiter) // (width - 1) if len(delimiter) == 1 < width else 0
+        n_split = body.count(delimiter) // (width - 1) if len(delimiter) == 1 < width else body.count_filled_lines()
         check_shape(max(min(n_lines - 1, n_split), n_lines // 2 - 1), min(width, len(layout.names)), limits)
         return None
     fits = max(2, filled_width(layout.names)) <= width <= limits.max_columns and n_lines * width <= 2 * len(body.bytes)
@@ -76,6 +76,10 @@ class _Body:
     def count(self, character: str) -> int:
         starts = range(0, len(self.bytes), BLOCK)
         return sum(int(np.count_nonzero(self.bytes[start : start + BLOCK] == ord(character))) for start in starts)
+
+    def count_filled_lines(self) -> int:
+        is_end = np.frombuffer(self.bytes.tobytes().translate(None, b' \t"'), np.uint8) <= ord("\r")
+        return int(np.count_nonzero(is_end[1:] > is_end[:-1]))
 
     def parse(
         self, delimiter: str, width: int, mark: Decimal, fractional: set[int], layout: Layout

@@ -4,6 +4,7 @@ It is a process of its own, with capped memory, as they abort or crash on some f
 allocate all that lies between. It imports nothing of the service, so that it starts in a few milliseconds.
 """
 
+import gc
 import sys
 from typing import Any
 
@@ -62,6 +63,7 @@ def _cell(value: Any) -> Any:
 
 
 def main() -> None:
+    gc.disable()  # Nothing made here is garbage.
     request = orjson.loads(sys.stdin.buffer.read())
     if sys.platform == "linux":
         import resource

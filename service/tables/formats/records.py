@@ -22,6 +22,8 @@ def read_records(text: Text, limits: Limits) -> Cells:
     with text.open() as file:
         document = file.read().strip()
     read_as = ReadAs(format="json" if document.startswith("[") else "json_lines", encoding=text.encoding)
+    # A long file is refused before it is parsed. One of the objects may be an envelope.
+    check_shape(document.count('{"') - 1, 1, limits)
     columns: dict[str, list[object]] = {}
     try:
         for n_above, record in enumerate(_records(document, read_as)):
