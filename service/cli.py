@@ -52,8 +52,10 @@ def _parser() -> argparse.ArgumentParser:
     serve.add_argument("--host", default="127.0.0.1")
     serve.add_argument("--port", type=int, default=8000)
     serve.add_argument("--workers", type=int, default=1, help="server processes (default: 1)")
-    serve.add_argument("--tls-certificate", metavar="FILE", help="serve HTTPS with this PEM certificate chain")
-    serve.add_argument("--tls-key", metavar="FILE", help="its private key")
+    serve.add_argument(
+        "--tls-certificate", type=_file, metavar="FILE", help="serve HTTPS with this PEM certificate chain"
+    )
+    serve.add_argument("--tls-key", type=_file, metavar="FILE", help="its private key")
     serve.set_defaults(command=_serve)
     commands.add_parser("worker", help="run jobs, and serve nothing").set_defaults(command=_work)
 
@@ -69,6 +71,12 @@ def _parser() -> argparse.ArgumentParser:
     revoke.add_argument("name")
     revoke.set_defaults(command=_revoke_key)
     return parser
+
+
+def _file(path: str) -> str:
+    if not os.access(path, os.R_OK):
+        raise argparse.ArgumentTypeError(f"{path} cannot be read")
+    return path
 
 
 @contextmanager

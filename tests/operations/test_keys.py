@@ -62,6 +62,7 @@ def test_a_predict_key_cannot_score_a_dataset(service, therapy):
         scoring = {"model": therapy["id"], "dataset": therapy["dataset"]}
         for accept in ("application/json", "text/csv"):
             assert client.post("/predict", json=scoring, headers={"Accept": accept}).status_code == 403
+        assert client.post("/predict", json=scoring | {"dataset": "absent"}).status_code == 403
         assert reader.post("/predict", json=scoring).status_code == 200
 
 

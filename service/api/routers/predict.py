@@ -47,6 +47,7 @@ async def predict(call: Call) -> Response:
     """Each patient's probability of the event, with its interval and a label. A `dataset` can be answered as CSV."""
     request = validated(Predicting, await call.json())
     if request.patients is None:
+        caller.get().require("read")
         if CSV in call.headers.get("accept", ""):
             return await call.run(predicting.predict_dataset_as_csv, request, media_type=CSV)
         return await call.run(predicting.predict_dataset, request)
