@@ -1,6 +1,7 @@
 """Wire the service together."""
 
 import asyncio
+import gc
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cache
@@ -101,6 +102,7 @@ async def _lifespan(_: FastAPI) -> AsyncIterator[dict[str, Services]]:
     cache, admin = Cache(database, settings), digest_of(admin_key(settings))
     services = Services(settings, database, cache, pool, Jobs(settings, database, pool), admin)
     upkeep = [asyncio.create_task(task) for task in (cache.watch(), sweep_uploads())]
+    gc.freeze()  # Or every full collection would stop the server to walk all that was imported.
     yield {"services": services}
     for task in upkeep:
         task.cancel()

@@ -20,12 +20,13 @@ def at(node: object, *path: str) -> object:
 
 
 def text(node: object, *path: str) -> str:
-    found = at(node, *path)
-    return found if isinstance(found, str) else ""
+    for name in path:  # Not through `at`: a large Bundle takes this path 100,000 times.
+        node = node.get(name) if isinstance(node, dict) else None
+    return node if isinstance(node, str) else ""
 
 
 def children(node: object, name: str) -> list[Node]:
-    found = at(node, name)
+    found = node.get(name) if isinstance(node, dict) else None
     return [child for child in found if isinstance(child, dict)] if isinstance(found, list) else []
 
 

@@ -2,25 +2,21 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 
 from service.errors import Unusable, shown
-from service.fhir.elements import Node, at, children, codes_of, text
+from service.fhir.elements import Node, children, codes_of, text
 
 ID = re.compile(r"[A-Za-z0-9.-]{1,256}")
 RESTFUL = re.compile(r"(?:(https?://\S+?)/)?([A-Za-z]+/[A-Za-z0-9.-]+)(?:/_history/[A-Za-z0-9.-]+)?")
 LONGEST_URL = 1000
 
 
-@dataclass(frozen=True, eq=False)
 class Entry:
-    resource: Node
-    url: str = ""
+    __slots__ = ("kind", "resource", "url")
 
-    @property
-    def kind(self) -> str:
-        return text(self.resource, "resourceType")
+    def __init__(self, resource: Node, url: str = "") -> None:
+        self.resource, self.url, self.kind = resource, url, text(resource, "resourceType")
 
     @property
     def reference(self) -> str:
@@ -102,15 +98,19 @@ def lacks_matches(pages: list[Node]) -> bool:
     """Whether a search found more than these pages hold, or broke off."""
     entries = [entry for page in pages for entry in children(page, "entry")]
     total = pages[0].get("total")
-    n_matches = sum(at(entry, "search", "mode") not in ("include", "outcome") for entry in entries)
-    failed = any(
-        _is_failure(entry.get("resource")) or _is_failure(at(entry, "response", "outcome")) for entry in entries
+    n_others = sum("search" in entry and text(entry, "search", "mode") in ("include", "outcome") for entry in entries)
+    return (
+        any(map(_is_failure, entries))
+        or bool(next_page(pages[-1]))
+        or (isinstance(total, int) and total > len(entries) - n_others)
     )
-    return failed or bool(next_page(pages[-1])) or (isinstance(total, int) and total > n_matches)
 
 
-def _is_failure(resource: object) -> bool:
-    return any(issue.get("severity") in ("error", "fatal") for issue in children(resource, "issue"))
+def _is_failure(entry: Node) -> bool:
+    if "response" in entry and text(entry, "response", "status").startswith(("4", "5")):
+        return True
+    issues = children(entry.get("resource"), "issue")
+    return bool(issues) and any(issue.get("severity") in ("error", "fatal") for issue in issues)
 
 
 def _is_retracted(resource: Node) -> bool:

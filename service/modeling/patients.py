@@ -72,7 +72,7 @@ def plain_numbers(cells: Sequence[Any]) -> Floats | None:
     except struct.error:
         return None
     maybe_true_or_false = ((values == 0) | (values == 1)).nonzero()[0].tolist()
-    return None if bool in {type(cells[i]) for i in maybe_true_or_false} else values
+    return None if bool in map(type, map(cells.__getitem__, maybe_true_or_false)) else values
 
 
 def _code_many(predictor: Predictor, cells: Sequence[object]) -> Floats | Sequence[float]:

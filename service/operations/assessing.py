@@ -1,6 +1,9 @@
 """Answer a record system: in the server itself, or in the pool where reading a large body would hold others up."""
 
 import asyncio
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from service.errors import Unusable
@@ -35,8 +38,9 @@ def assess_inputs(bound: Bound, inputs: Inputs, settings: Settings) -> Node:
 
 
 def assess_large_bundle(context: Context, request: LargeBundle) -> Node:
-    inputs = read_inputs(request.query, parse_json(request.body.encode()))
-    return assess_inputs(find_bound(context.database, inputs.model), inputs, context.settings)
+    with _uncollected():
+        inputs = read_inputs(request.query, parse_json(request.body.encode()))
+        return assess_inputs(find_bound(context.database, inputs.model), inputs, context.settings)
 
 
 async def answer_hook(bound: Bound, body: Any, settings: Settings) -> Node:
@@ -49,7 +53,8 @@ async def answer_hook(bound: Bound, body: Any, settings: Settings) -> Node:
 
 def answer_large_hook(context: Context, request: LargeHook) -> Node:
     bound = find_bound(context.database, request.model)
-    return asyncio.run(answer_hook(bound, parse_json(request.body.encode()), context.settings))
+    with _uncollected():
+        return asyncio.run(answer_hook(bound, parse_json(request.body.encode()), context.settings))
 
 
 def discover(database: Database, _: None) -> Node:
@@ -70,3 +75,13 @@ def take_feedback(database: Database, name: str, sent: Feedback) -> None:
         for own in sent.feedback
     ]
     save_decisions(database, decisions)
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """Parsed JSON has no cycles, and searching a large Bundle for them takes as long as parsing it."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()

@@ -45,7 +45,7 @@ def ehr(new_database, fhir_server, tmp_path_factory):
     lists = {"cds_clients": clients, "fhir_servers": [fhir_server.base], "cors_origins": [ORIGIN]}
     settings = {name: json.dumps(value) for name, value in lists.items()}
     settings |= {"database_url": new_database(), "public_url": PUBLIC_URL, "fhir_probability": "fraction"}
-    running = Service(tmp_path_factory.mktemp("ehr"), **settings).start()
+    running = Service(tmp_path_factory.mktemp("ehr"), max_json_bytes=2**20, **settings).start()
     running.name = bound_heart(running, predictors=TIMELESS)
     yield running
     running.kill()
@@ -117,6 +117,10 @@ def test_prefetched_data_give_a_card_without_any_call(ehr, server):
     assert server.requests == []
 
 
+def test_the_examples_call_holds_what_discovery_asks_for(ehr):
+    assert risk_on(card_for(ehr, example("heart_hook"))) == pytest.approx(heart_percent(AGE))
+
+
 @pytest.mark.parametrize("prefetched", [False, True])
 def test_every_page_is_fetched(ehr, server, prefetched):
     add_pages(server)
@@ -177,11 +181,13 @@ def test_a_next_link_cannot_leave_the_server(ehr, server, path):
         ((302, {"Location": "/private"}, b""), "answered 302"),
         ((500, {}, b""), "answered 500"),
         ((200, {}, b"<html>"), "not JSON"),
+        ((200, {}, b" " * 2**21), "larger than"),
         ((200, {}, []), "not a Bundle"),
         ((200, {"Content-Length": "99"}, b"{"), "could not be read"),
         ((200, {}, bundle({"resourceType": "OperationOutcome", "issue": [{"severity": "error"}]})), "broke off"),
         ((200, {}, bundle(link=[{"relation": "next", "url": "Condition?again"}])), "more than 50 pages"),
     ],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_failing_server_is_never_read_as_an_empty_record(ehr, server, answer, cause):
     server.canned["/r4/Condition"] = answer

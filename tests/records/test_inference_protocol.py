@@ -156,3 +156,15 @@ def test_broken_binary_data_are_refused(lite, numeric, datatype, size, content, 
     assert (
         cause in lite.call("POST", f"/v2/models/{numeric}/infer", 400, content=head + content, headers=headers)["error"]
     )
+
+
+@pytest.mark.parametrize(
+    ("column", "cell"), [("age", True), ("age", "old"), ("ward", 1), ("ward", "east"), ("smoker", [1])]
+)
+def test_a_bad_cell_among_many_patients_is_refused_as_it_is_alone(lite, mixed, column, cell):
+    good = {"age": 50, "ldl": 3, "smoker": 1, "ward": "west"}
+    alone, among = (
+        lite.refusal("/predict", "bad_patients", model=mixed, patients=[good | {column: cell}, *[good] * n])
+        for n in (0, 99)
+    )
+    assert among == alone

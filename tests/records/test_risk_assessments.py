@@ -262,6 +262,7 @@ def test_a_value_past_the_fences_needs_extrapolate(lite, heart):
         (bundle(ldl()), {}, "no_patient"),
         (bundle(*heart_record(), PATIENT | {"id": "other"}), {}, "several_patients"),
         (bundle(*heart_record(), link=[{"relation": "next", "url": "page2"}]), {}, "incomplete_bundle"),
+        (bundle(entry=[{"resource": PATIENT}, {"response": {"status": "403"}}]), {}, "incomplete_bundle"),
         (bundle(*heart_record(), total=6), {}, "incomplete_bundle"),
         (bundle(*heart_record()), {"asof": "2020-01-01"}, "invalid_request"),
         *((bundle(*heart_record()), {"as_of": own}, "invalid_as_of") for own in ("", "2026", "2026-06-01T10:00:00")),
