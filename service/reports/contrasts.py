@@ -53,7 +53,7 @@ def usual_value(predictor: Predictor) -> float:
     if isinstance(predictor, Categorical):
         return predictor.typical or 0
     known = predictor.knots or predictor.fences or [0]
-    return _rounded(predictor, float(np.median(known)) if predictor.typical is None else predictor.typical)
+    return rounded(predictor, float(np.median(known)) if predictor.typical is None else predictor.typical)
 
 
 def step_of(predictor: Numeric) -> float:
@@ -65,7 +65,7 @@ def step_of(predictor: Numeric) -> float:
     return 10.0 ** floor(log10(spread))
 
 
-def _rounded(predictor: Numeric, value: float) -> float:
+def rounded(predictor: Numeric, value: float) -> float:
     """To a tenth of a step, but to two significant digits at least."""
     return round(value, 1 - floor(log10(min(step_of(predictor), abs(value) or 1)) + 1e-9))
 
@@ -75,7 +75,7 @@ def _changes(predictor: Predictor) -> Iterator[tuple[str, tuple[float, float]]]:
     if isinstance(predictor, Categorical) or predictor.binary:
         pairs = [(0.0, level + 1.0) for level in range(len(predictor.terms))]
     elif predictor.knots:
-        ends = dict.fromkeys(_rounded(predictor, knot) for knot in predictor.knots)
+        ends = dict.fromkeys(rounded(predictor, knot) for knot in predictor.knots)
         pairs = [(start, end) for end in ends if abs(end - start) > 0.02 * (max(ends) - min(ends))]
     else:
         unit = f" {short(predictor.unit, 12)}" if predictor.unit else ""
@@ -102,7 +102,7 @@ def _spread(predictor: Predictor) -> list[float]:
         n_levels = len(predictor.terms) + 1
         return list(range(n_levels)) if n_levels <= MOST_STRATA else [usual_value(predictor)]
     known = predictor.cuts or predictor.fences or [usual_value(predictor)]
-    return sorted({_rounded(predictor, known[0]), _rounded(predictor, known[-1])})
+    return sorted({rounded(predictor, known[0]), rounded(predictor, known[-1])})
 
 
 def _measured(model: Model, label: str, difference: Floats) -> Contrast:

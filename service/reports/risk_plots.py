@@ -11,8 +11,10 @@ from matplotlib.ticker import MaxNLocator
 from service.errors import Unusable
 from service.modeling.cohort import Cohort
 from service.modeling.model import Model
+from service.modeling.predictors import Numeric, Predictor
 from service.modeling.surfaces import ProbabilitySurface, Slice, leading_predictors, probability_surface
 from service.reports.canvas import BLUE, GREEN, INK, ORANGE, as_percent, legend, plot, sheet
+from service.reports.contrasts import rounded
 from service.reports.scene import Scene, is_crowded, label_axis, level_names, scene_of, stepped
 from service.reports.text import event_of, percent, short
 from service.stats.arrays import Floats, blocks
@@ -78,7 +80,7 @@ def effects(model: Model) -> Figure | None:
     narrow = [name for name in leading_predictors(model) if len(model.design.blocks[name].columns) < MOST_PANELS]
     for name in narrow[:MOST_PANELS]:
         with suppress(Unusable):
-            scenes.append(scene_of(model, Slice(x=name, resolution=41)))
+            scenes.append(scene_of(model, _rounded_slice(model.design.predictors[model.design.names.index(name)])))
     if not scenes:
         return None
     n_columns = 2 if len(scenes) == 4 else min(len(scenes), 3)
@@ -109,6 +111,14 @@ def risk_axis(axes: Axes, highest: float, margin: float) -> None:
     ticks = np.asarray(MaxNLocator(5, steps=[1, 2, 2.5, 5]).tick_values(0, 1 if highest > 0.5 else max(highest, 1e-6)))
     axes.set(yticks=ticks, ylim=(-margin * ticks[-1], (1 + margin) * ticks[-1]))
     as_percent(axes.yaxis)
+
+
+def _rounded_slice(predictor: Predictor) -> Slice:
+    """The ends of the training range are each one patient's value, which a drawing would keep."""
+    if isinstance(predictor, Numeric) and predictor.range and not predictor.binary:
+        low, high = (rounded(predictor, end) for end in predictor.range)
+        return Slice(x=predictor.name, x_min=low, x_max=high, resolution=41)
+    return Slice(x=predictor.name, resolution=41)
 
 
 def _fitted(axes: Axes, scene: Scene, surface: ProbabilitySurface) -> float:

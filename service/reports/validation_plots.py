@@ -7,7 +7,7 @@ from service.reports.canvas import BLUE, GREY, INK, ORANGE, as_percent, legend, 
 from service.reports.text import fixed, percent, short
 from service.reports.validation import Validation, columns, group_ends
 
-SQUARE = (5.0, 4.9)
+SQUARE = (4.5, 4.3)
 
 
 def roc(validation: Validation, grouped: bool = False) -> Figure:

@@ -26,8 +26,8 @@ def unusual(lite):
 
     def wide():
         rng = np.random.default_rng(0)
-        columns = {f"v{j}": rng.normal(size=300).round(2) for j in range(200)}
-        return trained(columns | {"y": np.arange(300) % 2}, estimator="ridge", penalty=100)
+        columns = {f"v{j}": rng.normal(size=240).round(2) for j in range(200)}
+        return trained(columns | {"y": np.arange(240) % 2}, estimator="ridge", penalty=100)
 
     def recalibrated():
         return lite.post(f"/models/{trained()['id']}/recalibrate", 201, dataset=lite.upload(as_csv(clinic(80, 1))))

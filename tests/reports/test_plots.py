@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from xml.etree import ElementTree
 
 import pytest
-from harness.data import THERAPY, as_csv, clinic
+from harness.data import THERAPY, as_csv, clinic, unique
 
 VALIDATION = ["roc", "calibration", "decision"]
 REFITTED = ["boundary", "likelihood", "likelihood-3d"]
@@ -155,3 +155,11 @@ def test_basic_opens_only_plots_and_the_report(lite, example):
             assert anyone.get(url, auth=("", "wrong")).status_code == 401
         assert anyone.get(f"/models/{example}", auth=("", lite.key)).status_code == 401
         assert anyone.delete(f"/models/{example}", auth=("", lite.key)).status_code == 401
+
+
+@pytest.mark.parametrize(("scope", "status"), [("predict", 403), ("read", 200)])
+def test_patients_are_shown_only_to_a_key_that_may_read(lite, example, scope, status):
+    key = lite.post("/keys", 201, name=unique("viewer"), scopes=[scope])["key"]
+
+    with lite.client() as browser:
+        assert browser.get(f"/models/{example}/plots/surface.svg", auth=("", key)).status_code == status
