@@ -138,7 +138,8 @@ def _the_patient(patients: list[Entry], subject: str | None) -> Entry:
         raise Unusable(
             "no_patient", f"There is no Patient{f' {shown(subject)}' if subject else ''} among the resources."
         )
-    if any(other.resource != patients[0].resource for other in patients):
+    identities = {(p.reference, text(p.resource, "birthDate"), text(p.resource, "gender")) for p in patients}
+    if len(identities) > 1 or len({p.url for p in patients if p.url}) > 1:
         raise Unusable("several_patients", "There are several Patients. Name one with `subject`, or send one alone.")
     patient = max(patients, key=lambda entry: entry.url)
     if not patient.reference:

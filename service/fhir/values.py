@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from service.errors import Unusable, listed, shown
 from service.fhir.binding import Answer, Measured
-from service.fhir.elements import Node, at, codes_of, text
+from service.fhir.elements import Node, at, children, codes_of, text
 from service.modeling.recipe import Label
 from service.modeling.units import convert
 
@@ -71,12 +71,16 @@ def _amount(number: float, unit: str | None) -> str:
 
 def _coded(kind: str, value: object, values: dict[str, Label | None]) -> Value | None:
     if kind in ("valueCodeableConcept", "valueCoding"):
-        keys = codes_of(value if kind == "valueCodeableConcept" else {"coding": [value]})
+        concept = value if kind == "valueCodeableConcept" else {"coding": [value]}
+        keys = codes_of(concept)
+        labels = [text(concept, "text"), *(text(coding, "display") for coding in children(concept, "coding"))]
     else:
+        labels = []
         keys = [] if isinstance(value, dict | list) else [str(value).lower() if isinstance(value, bool) else str(value)]
     meanings = {values[key] for key in keys if key in values}
     if len(meanings) != 1:
         fault = "several meanings" if meanings else "no meaning"
         raise Unusable("bad_value", f"The binding's `values` give {fault} to {listed(keys) or f'its {shown(kind)}'}.")
     meaning = meanings.pop()
-    return None if meaning is None else Value(meaning, str(meaning))
+    recorded = next((f" (recorded as {shown(label)})" for label in labels if label), "")
+    return None if meaning is None else Value(meaning, f"{meaning}{recorded}")

@@ -113,6 +113,7 @@ def test_prefetched_data_give_a_card_without_any_call(ehr, server):
 
     assert card["summary"] == f"Coronary heart disease within 10 years: {heart_percent(AGE):.1f}%"
     assert "| sbp | 148 mm\\[Hg\\] | 2026-03-02 |" in card["detail"]
+    assert "| smoker | 0 (recorded as 'Former smoker') | 2026-03-02 |" in card["detail"]
     assert (card["indicator"], risk_on(card)) == ("warning", pytest.approx(heart_percent(AGE)))
     assert server.requests == []
 

@@ -168,3 +168,9 @@ def test_a_bad_cell_among_many_patients_is_refused_as_it_is_alone(lite, mixed, c
         for n in (0, 99)
     )
     assert among == alone
+
+
+@pytest.mark.parametrize("number", [np.inf, -np.inf, 1e308, 0.5])
+def test_a_number_that_is_no_level_is_refused(lite, client, mixed, number):
+    with pytest.raises(InferenceServerException, match=r"400.*not one of the levels"):
+        client.infer(mixed, inputs_of(NEW | {"ward": np.full(3, number)}, True), **key(lite))
