@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import polars as pl
 
 from benchmarks.cohorts import as_csv, cohort, study
@@ -83,7 +84,7 @@ def time_endpoints(watch: Stopwatch, n_rows: int) -> Iterator[tuple[str, str, st
     """Each call, its size and its time."""
     frame, rows, name = cohort(n_rows, 10), f"{n_rows:,} rows", f"risk{n_rows}"
     frame.write_parquet(parquet := io.BytesIO())
-    frame.to_pandas().to_excel(workbook := io.BytesIO(), index=False)
+    pd.DataFrame(frame.to_dict(as_series=False)).to_excel(workbook := io.BytesIO(), index=False)
     european = frame.write_csv(separator=";", decimal_comma=True).encode("utf-16")
     files = {"xlsx": workbook.getvalue(), "Parquet": parquet.getvalue(), "JSON": frame.write_json()}
     for kind, content in (files | {"UTF-16 with decimal commas": european, "CSV": as_csv(frame)}).items():

@@ -1,9 +1,11 @@
 """A level that a fold lacks is scored as that fold's row-weighted mean of the other levels."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from service.modeling.cohort import Cohort
-from service.stats.arrays import Bools, Floats
+from service.stats.arrays import Floats, Ints
 from service.stats.chord import Counts
 
 
@@ -20,9 +22,16 @@ class UnseenLevels:
             self.witnesses += first.tolist()
             self.lone_rows += first[counts == 1].tolist()
 
-    def rescore(self, logits: Floats, betas: Floats, counts: Counts) -> Bools:
-        """Correct `logits` (m, n) in place, and mark the folds that needed it."""
-        cohort, marks = self.cohort, np.zeros(len(betas), bool)
+    def rescore(self, logits: Floats, betas: Floats, counts: Counts) -> int:
+        """Correct `logits` (m, n) in place, and count the folds that needed it."""
+        n_folds = 0
+        for fold, rows, corrected in self.corrections(betas, counts):
+            logits[fold, rows], n_folds = corrected, n_folds + 1
+        return n_folds
+
+    def corrections(self, betas: Floats, counts: Counts) -> Iterator[tuple[int, Ints, Floats]]:
+        """For each fold that lacks a level: its index, the rows with such a level, and their log-odds."""
+        cohort = self.cohort
         for fold in np.flatnonzero(~counts[:, self.witnesses].all(axis=1)):
             weights = counts[fold].astype(float)
             seen = {j: np.bincount(codes, weights) for j, codes in self.codes.items()}
@@ -34,5 +43,4 @@ class UnseenLevels:
             for j, marked in unseen.items():
                 bases[j] = np.where(marked[rows], seen[j][1:, None] / seen[j].sum(), bases[j])
             terms = cohort.design.combine(bases, len(rows))
-            logits[fold, rows], marks[fold] = (betas[fold] / cohort.scale) @ (terms - cohort.centre[:, None]), True
-        return marks
+            yield int(fold), rows, (betas[fold] / cohort.scale) @ (terms - cohort.centre[:, None])

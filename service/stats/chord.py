@@ -1,5 +1,6 @@
 """Many fits near one known fit, all at once. Each keeps a fixed H, so an iteration is two matrix products."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from service.stats.arrays import Bools, Floats, Ints, blocks, gram, invert, quadratic
-from service.stats.likelihood import Sample, ridge_weights, variance
+from service.stats.likelihood import Sample, expit, ridge_weights, variance
 from service.stats.newton import Fit
 
 Counts = NDArray[np.uint8]
@@ -62,30 +63,53 @@ class Neighbourhood:
         return self.settle(inverse, counts, np.zeros(information.shape[:2]), usable)
 
     def leaving_out(self, rows: Ints) -> tuple[Floats, Bools]:
-        counts = np.ones((len(rows), len(self.q)), np.uint8)
-        counts[np.arange(len(rows)), rows] = 0
-        pull = self.sample.x[rows] @ self.fit.inverse
-        rest = np.maximum(1 - self.weights[rows] * self.q[rows], 1 / SINGULAR)
-        # Sherman–Morrison, for H less the row.
-        inverse = self.fit.inverse + (pull * (self.weights[rows] / rest)[:, None])[:, :, None] * pull[:, None, :]
-        residual = self.sample.y[rows] - 0.5 - 0.5 * np.tanh(self.fit.point.eta[rows] / 2)
-        return self.settle(inverse, counts, -pull * (residual / rest)[:, None], rest > 1 / SINGULAR)
+        """Each vector is converged only as far as its own row's risk needs."""
+        x, y, eta = self.sample.x[rows], self.sample.y[rows], self.fit.point.eta[rows]
+        pull, rest = x @ self.fit.inverse, np.maximum(1 - self.weights[rows] * self.q[rows], 1 / SINGULAR)
+        gain = self.weights[rows] / rest
+
+        def steps(folds: Ints, moves: Floats) -> Floats:
+            own = y[folds] - expit(eta[folds] + np.vecdot(x[folds], moves))
+            gradients = self._gradients(moves, None) - own[:, None] * x[folds]
+            # Sherman–Morrison, for H less the row.
+            along: Floats = gain[folds] * np.vecdot(pull[folds], gradients)
+            return gradients @ self.fit.inverse + along[:, None] * pull[folds]
+
+        start, focus = pull * ((expit(eta) - y) / rest)[:, None], np.sqrt(np.abs(self.q[rows] / self.exposure.max()))
+        return self._iterate(steps, start, rest > 1 / SINGULAR, focus / 10)
 
     def settle(self, inverse: Floats, counts: Counts | None, start: Floats, usable: Bools) -> tuple[Floats, Bools]:
-        """Step from β + start (m, p) with each fold's H⁻¹ (m, p, p) until no row's η would move."""
+        """Step from β + start (m, p) with each fold's H⁻¹ (m, p, p), taken at β."""
+
+        def steps(folds: Ints, moves: Floats) -> Floats:
+            some = slice(None) if len(folds) == len(start) else folds
+            found: Floats = np.matvec(inverse[some], self._gradients(moves, None if counts is None else counts[some]))
+            return found
+
+        return self._iterate(steps, start, usable, np.ones(len(start)))
+
+    def _iterate(
+        self, steps: Callable[[Ints, Floats], Floats], start: Floats, usable: Bools, focus: Floats | None = None
+    ) -> tuple[Floats, Bools]:
+        """Step until no row's η would move.
+
+        With `focus`, the steps use each fold's exact H at β. While no η has moved by D < ½, the true H is within e^D of
+        that, so under 2D of a step is left to go. `focus` is how much of that matters.
+        """
         move, settled, last = start.copy(), np.zeros(len(start), bool), np.full(len(start), np.inf)
         active = np.flatnonzero(usable & self.fit.is_well_conditioned)
         for _ in range(MOST_ITERATIONS):
             if not len(active):
                 break
-            folds = slice(None) if len(active) == len(start) else active
-            gradient = self._gradients(move[folds], None if counts is None else counts[folds])
-            step = np.matvec(inverse[folds], gradient)
-            move[folds] += step
-            size = self._reach(step)
-            settled[folds] = size < TOLERANCE
-            going = (size >= TOLERANCE) & (size < last[folds])
-            last[folds] = size
+            step = steps(active, move[active])
+            move[active] += step
+            size = left = self._reach(step)
+            if focus is not None:
+                gone = self._reach(move[active]) + size
+                left = size * np.where(gone < 0.5, np.minimum(2 * gone * focus[active], 1), 1)
+            settled[active] = left < TOLERANCE
+            going = (left >= TOLERANCE) & (size < last[active])
+            last[active] = size
             active = active[going]
         # Far out, a flat likelihood looks like a maximum.
         for fold in np.flatnonzero(settled & (self._reach(move) > FURTHEST_MOVE)):
@@ -105,13 +129,18 @@ class Neighbourhood:
         point, x, y = self.fit.point, self.sample.x, self.sample.y
         gradients = -ridge_weights(self.penalty, len(point.beta)) * (point.beta + moves)
         for rows in blocks(len(y), len(moves) + len(point.beta), fewest=256):
-            work = -moves @ x[rows].T
-            work -= point.eta[rows]
-            with np.errstate(over="ignore"):
-                np.exp(work, out=work)
+            work = self._odds_against(moves, rows)
             work += 1
             np.subtract(y[rows], np.reciprocal(work, out=work), out=work)
             if counts is not None:
                 work *= counts[:, rows]
             gradients += work @ x[rows]
         return gradients
+
+    def _odds_against(self, moves: Floats, rows: slice) -> Floats:
+        """e^−η of these rows after each move."""
+        odds = -moves @ self.sample.x[rows].T
+        odds -= self.fit.point.eta[rows]
+        with np.errstate(over="ignore"):
+            np.exp(odds, out=odds)
+        return odds

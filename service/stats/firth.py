@@ -6,11 +6,12 @@ import numpy as np
 
 from service.stats.arrays import Floats, Ints
 from service.stats.likelihood import Z95, Sample, firth_likelihood
-from service.stats.newton import Fit, climb, climb_again, maximise, rough_start
+from service.stats.newton import Fit, cautious_start, climb, climb_again, maximise
 
 
 def fit_firth(sample: Sample, start: Floats | None = None) -> Fit:
-    fit = climb(partial(firth_likelihood, sample), rough_start(sample) if start is None else start)
+    # A bolder start can run off along a separated direction, to where H and so the penalty are mere rounding.
+    fit = climb(partial(firth_likelihood, sample), cautious_start(sample) if start is None else start)
     return fit if fit.converged else climb_again(firth_likelihood, sample, fit)
 
 

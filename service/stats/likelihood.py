@@ -34,6 +34,11 @@ class Sample:
         eta = beta @ self.x.T
         return eta if self.offset is None else eta + self.offset
 
+    def paired_logits(self, rows: Ints, betas: Floats) -> Floats:
+        """Each of m rows under its own β."""
+        eta: Floats = np.vecdot(self.x[rows], betas)
+        return eta if self.offset is None else eta + self.offset[rows]
+
 
 @dataclass(frozen=True, eq=False)
 class Point:
@@ -66,6 +71,11 @@ def variance(eta: Floats) -> Floats:
     return tail / (1 + tail) ** 2
 
 
+def skew(eta: Floats) -> Floats:
+    """The variance's derivative, μ(1 − μ)(1 − 2μ)."""
+    return -variance(eta) * np.tanh(eta / 2)
+
+
 def losses(eta: Floats, y: Floats) -> Floats:
     """Each row's negative log-likelihood, on the logit scale: a risk rounds to 1 above a logit of 37."""
     return np.maximum(eta, 0) - y * eta + np.log1p(np.exp(-np.abs(eta)))
@@ -84,13 +94,12 @@ def likelihood(sample: Sample, beta: Floats, penalty: float = 0.0) -> Point:
     value, gradient, information = -0.5 * ridge @ beta**2, -ridge * beta, np.diag(ridge)
     eta = np.zeros(len(sample.y)) if sample.offset is None else sample.offset.copy()
     for rows in blocks(*sample.x.shape):
-        x, y, logit = sample.x[rows].T, sample.y[rows], eta[rows]
+        x, side, logit = sample.x[rows].T, sample.y[rows] - 0.5, eta[rows]
         logit += beta @ x
-        size = np.abs(logit)
-        root = np.exp(-0.5 * size)
+        root = np.exp(-0.5 * np.abs(logit))
         likelier = 1 / (1 + root * root)
-        value += (y - 0.5) @ logit - 0.5 * size.sum() + np.log(likelier).sum()
-        gradient += x @ (y - 0.5 - np.copysign(likelier - 0.5, logit))
+        value += 2 * np.minimum(side * logit, 0).sum() + np.log(likelier).sum()
+        gradient += x @ (side - np.copysign(likelier - 0.5, logit))
         weighted = x * (root * likelier)
         information += weighted @ weighted.T
     return Point(beta, float(value), gradient, information, eta)

@@ -15,6 +15,7 @@ Objective = Callable[[Floats], Point]
 TOLERANCE = 1e-14
 MOST_ITERATIONS = 200
 LONGEST_STEP = 10.0
+STEEPEST_START = 30.0
 THINNING = 17  # A prime, so that rows in matched sets are not all cases.
 
 
@@ -38,16 +39,21 @@ class Fit:
         return bool(0 < np.trace(self.inverse) * len(self.point.eta) < 1e11)
 
 
-def climb(objective: Objective, start: Floats, held: Ints | None = None, tolerance: float = TOLERANCE) -> Fit:
-    """Step until the Newton decrement gᵀH⁻¹g is within tolerance. Coefficients in `held` stay at their start."""
+def climb(
+    objective: Objective, start: Floats, held: Ints | None = None, tolerance: float = TOLERANCE, enough: float = np.inf
+) -> Fit:
+    """Step until the Newton decrement gᵀH⁻¹g is within tolerance, or the value is `enough`.
+
+    Coefficients in `held` stay at their start.
+    """
     point = objective(start)
     trace, secants, last = [point.value], deque[tuple[Floats, Floats]](maxlen=6), np.inf
     while True:
         inverse = point.inverse() if held is None else holding(point.inverse(), held)
         step = inverse @ point.gradient
         decrement = abs(float(step @ point.gradient))
-        converged = decrement < tolerance
-        if converged or len(trace) > MOST_ITERATIONS:
+        converged = decrement < tolerance and bool(np.isfinite(point.value))
+        if converged or point.value > enough or len(trace) > MOST_ITERATIONS:
             return Fit(point, inverse, step * converged, trace, converged)
         if secants and last / 30 < decrement < 1:
             # An approximate Hessian can creep or bounce. The last few steps tell the true curvature.
@@ -61,12 +67,14 @@ def climb(objective: Objective, start: Floats, held: Ints | None = None, toleran
         trace.append(point.value)
 
 
-def climb_again(objective: Callable[[Sample, Floats], Point], sample: Sample, stalled: Fit) -> Fit:
+def climb_again(
+    objective: Callable[[Sample, Floats], Point], sample: Sample, stalled: Fit, enough: float = np.inf
+) -> Fit:
     """Go on in coordinates where H = I. A wild value leaves its column all but constant, and H mostly rounding."""
     weighted = sample.x * np.sqrt(variance(stalled.point.eta))[:, None]
     root = np.asarray(np.linalg.qr(np.vstack([weighted, 1e-12 * np.eye(len(stalled.step))]), mode="r"))
     axes = invert(root)
-    fit = climb(partial(objective, replace(sample, x=(axes.T @ sample.x.T).T)), root @ stalled.beta)
+    fit = climb(partial(objective, replace(sample, x=(axes.T @ sample.x.T).T)), root @ stalled.beta, enough=enough)
     point = objective(sample, axes @ fit.point.beta)
     return Fit(point, axes @ fit.inverse @ axes.T, axes @ fit.step, [*stalled.trace, point.value], fit.converged)
 
@@ -103,8 +111,10 @@ def _advance(objective: Objective, point: Point, step: Floats) -> Point | None:
 def maximise(sample: Sample, start: Floats | None = None, penalty: float = 0.0, tolerance: float = TOLERANCE) -> Fit:
     """The maximum of the likelihood or, on separated data, a point within rounding of its supremum."""
     start = rough_start(sample, penalty) if start is None else start
-    fit = climb(partial(likelihood, sample, penalty=penalty), start, tolerance=tolerance)
-    return fit if fit.converged or penalty else climb_again(likelihood, sample, fit)
+    # Only complete separation brings ℓ this near to 0, and the rest of the way is slow.
+    enough = np.inf if penalty or sample.offset is not None else -1e-8 * len(sample.y)
+    fit = climb(partial(likelihood, sample, penalty=penalty), start, None, tolerance, enough)
+    return fit if fit.converged or penalty or fit.point.value > enough else climb_again(likelihood, sample, fit, enough)
 
 
 def constant_model(sample: Sample) -> Floats:
@@ -114,25 +124,34 @@ def constant_model(sample: Sample) -> Floats:
     return beta - (0 if sample.offset is None else np.eye(len(beta))[0] * sample.offset.mean())
 
 
+def cautious_start(sample: Sample, penalty: float = 0.0) -> Floats:
+    """The constant model or, where the rarer class is plentiful, a fit to every 17th row."""
+    return rough.beta if (rough := _thinned_fit(sample, penalty)) else constant_model(sample)
+
+
+def _thinned_fit(sample: Sample, penalty: float) -> Fit | None:
+    (n_rows, n_columns), events = sample.x.shape, sample.y.sum()
+    if min(events, n_rows - events) < THINNING * max(3 * n_columns, 30):
+        return None
+    # The slight penalty keeps a level that is rare in the thinned rows finite.
+    thinned, penalty = sample.take(np.arange(0, n_rows, THINNING)), 2 + penalty / THINNING
+    return climb(partial(likelihood, thinned, penalty=penalty), cautious_start(thinned, penalty), tolerance=n_columns)
+
+
 def rough_start(sample: Sample, penalty: float = 0.0) -> Floats:
-    """The constant model or, where the rarer class is plentiful, a fit to every 17th row carried on to all rows.
+    """The cautious start, carried on to all rows.
 
     That goes by BFGS from the thinned rows' H, since a gradient costs a fraction of a Hessian. It often leaves
     Newton's method nothing to do but confirm the maximum.
     """
-    n_rows, n_columns = sample.x.shape
-    events = sample.y.sum()
-    if min(events, n_rows - events) < THINNING * max(3 * n_columns, 30):
+    if not (rough := _thinned_fit(sample, penalty)):
         return constant_model(sample)
-    thinned = sample.take(np.arange(0, n_rows, THINNING))
-    # The slight penalty keeps a level that is rare in the thinned rows finite.
-    objective = partial(likelihood, thinned, penalty=2 + penalty / THINNING)
-    rough = climb(objective, rough_start(thinned, 2 + penalty / THINNING), tolerance=n_columns)
     beta, inverse = rough.beta, rough.inverse / THINNING
     gradient = score(sample, beta, penalty)
     while (decrement := gradient @ (step := inverse @ gradient)) > 3 * TOLERANCE:
         after = score(sample, beta + step, penalty)
-        if not after @ inverse @ after < decrement / 3:
+        # Under separation the gradient falls as promised while β runs off to where H vanishes.
+        if not after @ inverse @ after < decrement / 3 or np.abs(beta + step).max() > STEEPEST_START:
             return beta
         beta, inverse, gradient = beta + step, _bfgs(inverse, (step, gradient - after)), after
     return beta + step

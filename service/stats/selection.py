@@ -1,6 +1,6 @@
 """Tests of groups of coefficients, and backward selection by AIC."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -48,7 +48,7 @@ def select_backward(sample: Sample, blocks: Sequence[Block], columns: Ints) -> t
     left, path = dict(enumerate(blocks)), []
     fit = maximise(sample.keep(columns))
     while left:
-        free = [i for i, block in left.items() if not any(block.predictors < b.predictors for b in left.values())]
+        free = free_blocks(left)
         member = np.zeros((len(free), sample.x.shape[1]), bool)
         for row, i in enumerate(free):
             member[row, left[i].columns] = True
@@ -63,12 +63,17 @@ def select_backward(sample: Sample, blocks: Sequence[Block], columns: Ints) -> t
             break
         del left[free[best]]
         columns = np.delete(columns, groups[best])
-        fit = maximise(sample.keep(columns), np.delete(fit.beta, groups[best]) if _is_regular(fit) else None)
+        fit = maximise(sample.keep(columns), np.delete(fit.beta, groups[best]) if is_regular(fit) else None)
         path.append(Removal(free[best], float(chi2[best]), 2 * (len(columns) - fit.point.value)))
     return columns, path
 
 
-def _is_regular(fit: Fit) -> bool:
+def free_blocks(left: Mapping[int, Block]) -> list[int]:
+    """Those that no interaction holds."""
+    return [i for i, block in left.items() if not any(block.predictors < other.predictors for other in left.values())]
+
+
+def is_regular(fit: Fit) -> bool:
     """Whether the fit is far enough from separation to start others from."""
     return fit.converged and 0 < np.trace(fit.inverse) < 1e4
 
@@ -76,7 +81,7 @@ def _is_regular(fit: Fit) -> bool:
 def _likelihood_ratios(sample: Sample, fit: Fit, groups: Sequence[Ints]) -> Floats:
     beta, inverse = fit.point.beta, fit.inverse
     reduced, settled = np.zeros((len(groups), len(beta))), np.zeros(len(groups), bool)
-    if _is_regular(fit) and len(groups):
+    if is_regular(fit) and len(groups):
         starts = np.array([-inverse[:, g] @ np.linalg.solve(inverse[np.ix_(g, g)], beta[g]) for g in groups])
         inverses = np.array([holding(inverse, group) for group in groups])
         reduced, settled = Neighbourhood(sample, fit).settle(inverses, None, starts, ~settled)

@@ -32,8 +32,14 @@ def separating_direction(sample: Sample, fit: Fit) -> Floats | None:
 
 def separates(sample: Sample, direction: Floats) -> bool:
     """Whether moving this way fits some row better and none worse."""
+    return bool(separated_rows(sample, direction).any())
+
+
+def separated_rows(sample: Sample, direction: Floats) -> Bools:
+    """The rows that gain from moving this way, where every other row's loss is mere rounding beside that."""
     margins = _margins(sample, direction)
-    return bool(margins.max() > ROUNDING * np.abs(direction).max() and margins.min() >= -ROUNDING * margins.max())
+    separated: Bools = (margins > ROUNDING * np.abs(direction).max()) & (margins.min() >= -ROUNDING * margins)
+    return separated
 
 
 def separating_columns(sample: Sample) -> Bools:

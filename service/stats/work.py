@@ -1,5 +1,7 @@
 """What fits cost, in seconds of one ordinary core, so that work past a limit is refused before it starts."""
 
+from service.stats.chord import Neighbourhood
+from service.stats.firth_chord import FirthNeighbourhood
 from service.stats.procedure import Procedure
 
 
@@ -9,14 +11,28 @@ def pass_seconds(n_rows: int, n_columns: int) -> float:
 
 
 def chord_seconds(n_rows: int, n_columns: int) -> float:
-    """One fit in a batch near a known one, less a row, a patient or a term."""
-    iterations = 2 + 40 * n_columns / n_rows
-    return 1e-5 + iterations * (n_rows * (2.5e-9 + 8e-11 * n_columns) + 1e-9 * n_columns**2)
+    """One iteration of one fit in a batch near a known one."""
+    return 2e-6 + n_rows * (1.5e-9 + 7e-11 * n_columns) + 2e-10 * n_columns**2
 
 
-def resample_seconds(n_rows: int, n_columns: int) -> float:
-    """One fit in a batch to bootstrap resamples, each with its own H. A fold of k-fold takes about half as long."""
-    return pass_seconds(n_rows, n_columns) + chord_seconds(n_rows, n_columns)
+def nearby_seconds(near: Neighbourhood, changed: float) -> float:
+    """One fit in a batch, to a resample that changes this share of the rows. 0 stands for leaving one row out."""
+    n_rows, n_columns = near.sample.x.shape
+    iterations = 1 + 30 * n_columns / n_rows + 8 * changed**0.25
+    if isinstance(near, FirthNeighbourhood):
+        return (2 + iterations / 2) * pass_seconds(n_rows, n_columns) / 3
+    own_hessian = 4e-5 + 3e-9 * n_rows + 1e-10 * n_columns**3 + changed * pass_seconds(n_rows, n_columns)
+    return iterations * chord_seconds(n_rows, n_columns) + own_hessian * (changed > 0)
+
+
+def series_seconds(n_rows: int, n_columns: int) -> float:
+    """The leave-one-out series for all rows."""
+    return n_rows * (2e-7 + 3e-10 * n_columns**2 + 2e-11 * n_columns**3)
+
+
+def measure_seconds(n_rows: int) -> float:
+    """All metrics of one set of risks."""
+    return 5e-4 + 1.5e-7 * n_rows
 
 
 def development_seconds(procedure: Procedure, n_rows: int, n_columns: int, firth: bool) -> float:
@@ -25,5 +41,5 @@ def development_seconds(procedure: Procedure, n_rows: int, n_columns: int, firth
     if procedure.choice == "ridge" and procedure.penalty is None:
         passes = 60
     steps = len(procedure.blocks)
-    selection = steps * (2 * pass_seconds(n_rows, n_columns) + steps / 2 * chord_seconds(n_rows, n_columns))
+    selection = steps * (2 * pass_seconds(n_rows, n_columns) + 2 * steps * chord_seconds(n_rows, n_columns))
     return passes * pass_seconds(n_rows, n_columns) + selection
