@@ -51,7 +51,7 @@ class Resampler:
         self.full = procedure.develop(sample)
         found = self.full.estimate
         self.near = neighbourhood(sample, found, procedure.choice) if procedure.is_one_fit else None
-        self._slow = development_seconds(procedure, *sample.x.shape, firth=found.estimator == "firth")
+        self._slow = development_seconds(procedure, len(sample.y), self.full.width, firth=found.estimator == "firth")
 
     @cached_property
     def logits(self) -> Floats:

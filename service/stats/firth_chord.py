@@ -74,7 +74,7 @@ class FirthNeighbourhood(Neighbourhood):
         return self._refit(counts, start)
 
     def _refit(self, counts: Counts, start: Floats) -> tuple[Floats, Bools]:
-        usable = np.ones(len(counts), bool) if self.witnesses is None else counts[:, self.witnesses].any(axis=1)
+        usable = np.ones(len(counts), bool) if self.witnesses is None else counts[:, self.witnesses].max(axis=1) > 0
         betas, settled = self._iterate(lambda folds, moves: self._steps(moves, counts[folds]), start, usable)
         folds = np.flatnonzero(settled)
         moves = betas[folds] - self.fit.point.beta

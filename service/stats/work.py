@@ -18,7 +18,7 @@ def chord_seconds(n_rows: int, n_columns: int) -> float:
 def nearby_seconds(near: Neighbourhood, changed: float) -> float:
     """One fit in a batch, to a resample that changes this share of the rows. 0 stands for leaving one row out."""
     n_rows, n_columns = near.sample.x.shape
-    iterations = 1 + 30 * n_columns / n_rows + 8 * changed**0.25
+    iterations: float = 1 + 30 * n_columns / n_rows + 8 * changed**0.25
     if isinstance(near, FirthNeighbourhood):
         return (2 + iterations / 2) * pass_seconds(n_rows, n_columns) / 3
     own_hessian = 4e-5 + 3e-9 * n_rows + 1e-10 * n_columns**3 + changed * pass_seconds(n_rows, n_columns)

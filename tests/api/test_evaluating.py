@@ -161,7 +161,7 @@ def test_recalibrating_a_calibrated_model_does_not_help(lite):
 
 
 def test_leave_one_out_past_the_limit_names_k_fold(lite):
-    columns = clinic(60_000) | {"person": np.arange(60_000) // 2}
+    columns = clinic(100_000) | {"person": np.arange(100_000) // 2}
     model = lite.train(as_csv(columns), patient_id="person", estimator="firth")
 
     assert "kfold" in lite.refusal("/evaluate", "too_much_work", model=model["id"])
