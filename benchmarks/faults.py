@@ -27,6 +27,7 @@ from harness.data import PATIENT, THERAPY, as_csv, clinic, unique
 from harness.postgres import Postgres
 from harness.service import Service, eventually
 
+from service.jobs.engine import MOST_RECOVERIES
 from service.settings import Settings
 from service.store.database import Database
 
@@ -95,8 +96,13 @@ class Ledger:
     def check(self):
         service = self.service
         for name, job in self.jobs.items():
-            assert service.ended(job, 300)["status"] == "succeeded", service.get(job)
-            assert service.get("/models", name=name)["total"] == 1, name
+            ended = service.ended(job, 300)
+            assert service.get("/models", name=name)["total"] == (ended["status"] == "succeeded"), ended
+            if ended["status"] != "succeeded":
+                # The one fair reason is that the kills hit this very job more often than recovery allows.
+                assert ended["error"]["code"] == "job_interrupted", ended
+                assert times_taken(service, ended["id"]) > MOST_RECOVERIES + 1, ended
+                self.counts["jobs given up at the cap"] += 1
         for path, (field, value) in self.present.items():
             assert service.get(path)[field] == value, path
         for path in self.absent:
@@ -111,6 +117,13 @@ def connected(service):
     with database.reading() as connection:
         yield connection
     database.engine.dispose()
+
+
+def times_taken(service, job):
+    with connected(service) as connection:
+        table = "workflow_status" if connection.dialect.name == "sqlite" else "dbos.workflow_status"
+        query = sa.text(f"SELECT recovery_attempts FROM {table} WHERE workflow_uuid = :job")
+        return connection.scalar(query, {"job": job})
 
 
 def check_whole(service):

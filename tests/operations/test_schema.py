@@ -6,6 +6,7 @@ import pytest
 import requests
 import schemathesis
 from harness.data import as_csv, clinic
+from harness.postgres import programs
 from harness.service import Service
 from hypothesis import HealthCheck, Phase, given, settings
 from schemathesis.checks import not_a_server_error
@@ -20,9 +21,9 @@ CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance,
 
 
 @pytest.fixture(scope="module")
-def target(tmp_path_factory):
+def target(request, tmp_path_factory):
     """A service, and what it holds by the name of the field that would refer to it."""
-    url = os.environ.get("CLINLOGIT_TEST_DATABASE_URL")
+    url = programs() and request.getfixturevalue("postgres").new_database()  # It refuses more values than SQLite.
     service = Service(tmp_path_factory.mktemp("fuzzed"), database_url=url, max_work_seconds=1, max_rows=5000).start()
     try:
         model = service.train(as_csv(clinic(120)))
