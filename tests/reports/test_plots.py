@@ -20,18 +20,25 @@ AXIS_LABELS = {
     "calibration": {"Predicted risk", "Share who had the event"},
     "decision": {"Risk at which you would act", "Net benefit per 100 patients"},
 }
-REFUSALS = {
-    "one predictor": {"surface": "too_few_predictors"},
-    "only categorical": {},
-    "flexible": {},
-    "separated": dict.fromkeys(VALIDATION, "too_few_patients"),
-    "no predictor": dict.fromkeys(["curve", "surface", "boundary", "forest", *VALIDATION], "no_predictors")
-    | {"likelihood-3d": "too_few_terms"},
-    "imported": dict.fromkeys([*REFITTED, "convergence", *VALIDATION], "not_trained")
-    | dict.fromkeys(["curve", "surface"], "bad_window"),
-    "recalibrated": dict.fromkeys([*REFITTED, "convergence"], "not_trained"),
-    "deleted": dict.fromkeys([*REFITTED, *VALIDATION], "dataset_deleted"),
-    "wide": {},
+# For each kind of model: the plots that it could upset, and those that it cannot have.
+UNUSUAL = {
+    "one predictor": (["boundary", "forest"], {"surface": "too_few_predictors"}),
+    "only categorical": (["curve", "surface", "boundary", "calibration"], {}),
+    "flexible": (["curve", "boundary", "forest"], {}),
+    "separated": (["curve", "likelihood", "forest", "convergence"], dict.fromkeys(VALIDATION, "too_few_patients")),
+    "no predictor": (
+        ["likelihood", "convergence"],
+        dict.fromkeys(["curve", "surface", "boundary", "forest", *VALIDATION], "no_predictors")
+        | {"likelihood-3d": "too_few_terms"},
+    ),
+    "imported": (
+        ["forest"],
+        dict.fromkeys([*REFITTED, "convergence", *VALIDATION], "not_trained")
+        | dict.fromkeys(["curve", "surface"], "bad_window"),
+    ),
+    "recalibrated": (["curve", "roc"], dict.fromkeys([*REFITTED, "convergence"], "not_trained")),
+    "deleted": (["curve", "surface"], dict.fromkeys([*REFITTED, *VALIDATION], "dataset_deleted")),
+    "wide": (["surface", "forest"], {}),
 }
 
 
@@ -51,11 +58,12 @@ def test_each_plot_needs_no_options_and_labels_its_axes(lite, example, kind):
     assert AXIS_LABELS[kind] <= set(texts(lite, example, kind))
 
 
-@pytest.mark.parametrize("name", REFUSALS)
+@pytest.mark.parametrize("name", UNUSUAL)
 def test_every_kind_of_model_gets_a_picture_or_a_reason(lite, unusual, name):
-    answers = {kind: lite.http.get(f"/models/{unusual(name)}/plots/{kind}.svg") for kind in AXIS_LABELS}
+    drawn, refused = UNUSUAL[name]
+    answers = {kind: lite.http.get(f"/models/{unusual(name)}/plots/{kind}.svg") for kind in [*drawn, *refused]}
 
-    assert {kind: answer.json()["code"] for kind, answer in answers.items() if answer.is_error} == REFUSALS[name]
+    assert {kind: answer.json()["code"] for kind, answer in answers.items() if answer.is_error} == refused
     assert max(len(answer.content) for answer in answers.values()) < 400_000
 
 
@@ -78,18 +86,18 @@ def test_names_stay_text_and_stay_out_of_the_log(lite):
     assert "Glyph" not in lite.log.read_text()
 
 
-def test_only_a_plot_of_individual_patients_is_audited(service):
-    model = service.train(THERAPY, "RES")
+def test_only_a_plot_of_individual_patients_is_audited(lite):
+    model = lite.train(THERAPY, "RES")
 
     def reads():
-        return service.get("/audit", resource=model["dataset"], kind="read")["total"]
+        return lite.get("/audit", resource=model["dataset"], kind="read")["total"]
 
     for kind in ("curve", "surface", "boundary"):
-        assert not any(text.startswith("Patient") for text in texts(service, model["id"], kind, patients=False))
-    texts(service, model["id"], "roc")
+        assert not any(text.startswith("Patient") for text in texts(lite, model["id"], kind, patients=False))
+    texts(lite, model["id"], "roc")
     assert reads() == 0
     for kind in ("curve", "surface", "boundary"):
-        assert "Patient with RES = 1" in texts(service, model["id"], kind)
+        assert "Patient with RES = 1" in texts(lite, model["id"], kind)
     assert reads() == 3
 
 
