@@ -27,6 +27,9 @@ def main() -> None:
     # Cores go to requests and folds: threads inside one matrix product made these shapes slower.
     for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ.setdefault(variable, "1")
+    # The pool's processes keep freed blocks for the next step, rather than fault them in again.
+    os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(2**25))
+    os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(2**26))
     os.environ.setdefault("POLARS_THP", "1")  # With small pages, faults take longer than parsing a large file.
     configure_logs()
     try:

@@ -1,6 +1,9 @@
 """The simulation study: how estimates and their intervals behave over many samples from one population."""
 
+import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 from pydantic import Field
@@ -8,11 +11,12 @@ from typing_extensions import TypedDict
 
 from service.modeling.population import Population, Size
 from service.modeling.work import Work
-from service.stats.arrays import BLOCK_CELLS, Floats
+from service.stats.arrays import Floats
 from service.stats.batches import fit_alone, fit_batch
 from service.stats.likelihood import Z95, Sample
 from service.stats.work import pass_seconds
 
+BATCH_CELLS = 2**17
 REMEDY = "Ask for fewer `replicates` or `sizes`."
 
 
@@ -80,22 +84,27 @@ def _summarise(study: Study, n: int, work: Work) -> AtSize:
 
 def _estimates(study: Study, n: int, work: Work) -> Iterator[tuple[Floats, Floats]]:
     """Batch by batch, the estimates and standard errors (m, p) of the samples that have them."""
-    rng, width = np.random.default_rng([study.seed, n]), len(study.coefficients)
+    width = len(study.coefficients)
+    size = max(1, BATCH_CELLS // (max(n, width) * width))
+    batches = [range(study.replicates)[first : first + size] for first in range(0, study.replicates, size)]
+    # A sample too large for a batch goes alone, so that memory is that of one.
+    with ThreadPoolExecutor(os.cpu_count() if size > 1 else 1) as cores:
+        for batch, found in zip(batches, cores.map(partial(_fit, study, n, work), batches), strict=True):
+            work.finish(len(batch) * _seconds(n, width))
+            yield found
+
+
+def _fit(study: Study, n: int, work: Work, batch: range) -> tuple[Floats, Floats]:
+    x, y = study.draw(np.random.default_rng([study.seed, n, batch.start]), len(batch), n)
     centre, scale = np.array([(0, 1), *(feature.moments for feature in study.features)]).T
-    to_units = np.diag(1 / scale)
-    to_units[0] -= centre / scale
-    truth = scale * study.coefficients
+    x[:, 1:] -= centre[1:, None]
+    x[:, 1:] *= 1 / scale[1:, None]
+    truth, to_units = scale * study.coefficients, np.diag(1 / scale)
     truth[0] += centre @ study.coefficients
-    batch = max(1, 2 * BLOCK_CELLS // (max(n, width) * width))
-    for done in range(0, study.replicates, batch):
-        x, y = study.draw(rng, min(batch, study.replicates - done), n)
-        x[:, 1:] -= centre[1:, None]
-        x[:, 1:] *= 1 / scale[1:, None]
-        fits, rest = fit_batch(x, y, truth)
-        slow = len(rest) * 50 * pass_seconds(n, width)
-        work.reserve(slow, REMEDY)
-        for place in rest:
-            fit_alone(fits, place, Sample(x[place].T, y[place]))
-        work.finish(slow + len(y) * _seconds(n, width))
-        variances = np.vecdot(to_units @ fits.covariance[fits.exist], to_units)
-        yield fits.beta[fits.exist] @ to_units.T, np.sqrt(variances)
+    to_units[0] -= centre / scale
+    fits, rest = fit_batch(x, y, truth)
+    work.reserve(len(rest) * 50 * pass_seconds(n, len(truth)), REMEDY)
+    for place in rest:
+        fit_alone(fits, place, Sample(x[place].T, y[place]))
+    variances = np.vecdot(to_units @ fits.covariance[fits.exist], to_units)
+    return fits.beta[fits.exist] @ to_units.T, np.sqrt(variances)

@@ -9,7 +9,7 @@ from service.stats.likelihood import Sample
 from service.stats.newton import maximise
 from service.stats.separation import LARGEST_VARIANCE, ROUNDING, separating_direction
 
-TOLERANCE = 1e-8
+TOLERANCE = 1e-8  # For each row, much as in R's glm.
 USUAL_ITERATIONS = 6
 MOST_ITERATIONS = 30
 
@@ -56,7 +56,7 @@ def _climb(fits: Fits, places: Ints, x: Floats, y: Floats, start: Floats, most_i
         beta += step
         # The proof of `separation._proves_maximum`, with a bound on q that needs no pass over the rows.
         decrement, largest = np.abs(np.vecdot(step, gradient)), longest * np.abs(inverse).sum(axis=(1, 2))
-        settled = (decrement < TOLERANCE) & (largest < LARGEST_VARIANCE) & (decrement * largest < 0.25)
+        settled = (decrement < np.minimum(TOLERANCE * y.shape[1], 0.25 / largest)) & (largest < LARGEST_VARIANCE)
         fits.beta[places[settled]], fits.covariance[places[settled]] = beta[settled], inverse[settled]
         if iteration >= USUAL_ITERATIONS:
             settled |= _separates(x, y, beta) | _separates(x, y, step)
@@ -67,7 +67,7 @@ def _climb(fits: Fits, places: Ints, x: Floats, y: Floats, start: Floats, most_i
 
 def _derivatives(x: Floats, y: Floats, beta: Floats) -> tuple[Floats, Floats]:
     """∇ℓ and H⁻¹, in place where that saves a pass."""
-    risk = np.vecmat(-beta, x)
+    risk = (-beta[:, None] @ x)[:, 0]
     np.exp(risk, out=risk)
     risk += 1
     np.reciprocal(risk, out=risk)
