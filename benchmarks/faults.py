@@ -190,7 +190,7 @@ def cluster(_, folder, cleanup):
     print(f"The killed worker's job started again after {time.monotonic() - killed_at:.1f} s.")
 
     jobs += [replicas[n % 2].submit("/evaluate", **body | {"replicates": 200}, seed=n) for n in range(2, 30)]
-    eventually(lambda: api.get("/jobs", status="succeeded")["total"] >= 5, 300)
+    eventually(lambda: api.call("GET", "/jobs?status=succeeded")["total"] >= 5, 300)
     postgres.stop()
     time.sleep(5)
     postgres.start()
