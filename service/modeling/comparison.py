@@ -146,7 +146,7 @@ class _Rivals:
         n_rows, width = self.sample.x.shape
         self.n_patients = int(resampler.patients.max()) + 1
         self.selects = bool(resampler.procedure.blocks)
-        self.closed_form = self.n_patients == n_rows and not self.selects
+        self.closed_form = self.n_patients == n_rows
         self._each = 1e-4 + 1e-5 * width + 1e-9 * width**3 + 2e-9 * n_rows * width
         if self.selects:
             self._each += development_seconds(resampler.procedure, n_rows, width, firth=False)
@@ -156,7 +156,10 @@ class _Rivals:
     def leave_one_out(self) -> Floats:
         patients, scores = self.resampler.patients, np.empty((2, len(self.sample.y)))
         if self.closed_form:
-            scores, trusted = held_out_scores(self.sample, least_squares(self.products))
+            trusted = np.zeros(len(patients), bool)
+            for columns, rows in self.resampler.selected if self.selects else [(None, np.arange(len(patients)))]:
+                found, vouched = held_out_scores(self.sample, least_squares(self.products, columns))
+                scores[:, rows], trusted[rows] = found[:, rows], vouched[rows]
             self._reserve(len(rest := patients[~trusted]))
         for patient in rest if self.closed_form else range(self.n_patients):
             self._hold_out(patients == patient, scores)

@@ -58,6 +58,14 @@ class Resampler:
         """From the fit to every row."""
         return self.sample.logits(self.full.widen(self.full.estimate.beta))
 
+    @cached_property
+    def selected(self) -> list[tuple[Ints, Ints]]:
+        """Sets of columns, each with rows without any one of which selection is known to keep just those."""
+        if not self.procedure.blocks or self.sample.patients is not None:
+            return []
+        before_fit = partial(self.work.reserve, 5 * pass_seconds(*self.sample.x.shape), USE_KFOLD)
+        return selected_without_each_row(self.sample, self.procedure.blocks, before_fit)
+
     def leave_one_out(self, threshold: float) -> HeldOut:
         """One patient at a time. Each risk is within 1e-6 of a converged refit, and on its side of the threshold."""
         n_rows, n_patients = len(self.patients), int(self.patients.max()) + 1
@@ -114,9 +122,8 @@ class Resampler:
         sample, procedure = self.sample, self.procedure
         if self.near:
             yield self.near, np.arange(len(sample.y))
-        elif procedure.blocks and procedure.choice != "ridge" and sample.patients is None:
-            before_fit = partial(self.work.reserve, 5 * pass_seconds(*sample.x.shape), USE_KFOLD)
-            for columns, rows in selected_without_each_row(sample, procedure.blocks, before_fit):
+        elif procedure.choice != "ridge":
+            for columns, rows in self.selected:
                 part = sample.keep(columns)
                 if near := neighbourhood(part, estimate(part, procedure.choice), procedure.choice):
                     yield near, rows

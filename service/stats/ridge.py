@@ -13,7 +13,7 @@ def tune_penalty(sample: Sample) -> float:
 
     def loss(log_penalty: float) -> float:
         nonlocal start
-        fit = maximise(sample, start, np.exp(log_penalty))
+        fit = maximise(sample, start, np.exp(log_penalty), tolerance=1e-8)
         start = fit.beta
         return _held_out_loss(sample, fit)
 

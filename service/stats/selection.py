@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from service.stats.arrays import Floats, Ints
+from service.stats.arrays import Floats, Ints, quadratic
 from service.stats.chord import Neighbourhood
 from service.stats.estimators import Estimate, covariance, estimate
 from service.stats.firth import penalised_chi2
@@ -53,18 +53,20 @@ def select_backward(sample: Sample, blocks: Sequence[Block], columns: Ints) -> t
         for row, i in enumerate(free):
             member[row, left[i].columns] = True
         groups, current = [np.flatnonzero(row) for row in member[:, columns]], sample.keep(columns)
+        saving = 2 * np.array([len(group) for group in groups])
         if sample.patients is None:
-            chi2 = _likelihood_ratios(current, fit, groups)
+            chi2 = _contending_ratios(current, fit, groups, saving)
         else:
             chi2 = drop_tests(current, estimate(current), groups)
-        change = chi2 - 2 * np.array([len(group) for group in groups])
-        best = int(change.argmin())
-        if change[best] > 0:
+        best = int((chi2 - saving).argmin())
+        if chi2[best] > saving[best]:
             break
         del left[free[best]]
-        columns = np.delete(columns, groups[best])
-        fit = maximise(sample.keep(columns), np.delete(fit.beta, groups[best]) if is_regular(fit) else None)
-        path.append(Removal(free[best], float(chi2[best]), 2 * (len(columns) - fit.point.value)))
+        columns, before = np.delete(columns, groups[best]), fit.point.value
+        start = np.delete(fit.beta + _move_to_zero(fit, groups[best]), groups[best]) if is_regular(fit) else None
+        fit = maximise(sample.keep(columns), start)
+        test = max(2 * (before - fit.point.value), 0.0) if sample.patients is None else float(chi2[best])
+        path.append(Removal(free[best], test, 2 * (len(columns) - fit.point.value)))
     return columns, path
 
 
@@ -78,11 +80,34 @@ def is_regular(fit: Fit) -> bool:
     return fit.converged and 0 < np.trace(fit.inverse) < 1e4
 
 
+def _move_to_zero(fit: Fit, group: Ints) -> Floats:
+    """To the highest point of the likelihood's quadratic form at which these coefficients are zero."""
+    pull, beta = fit.inverse[:, group], fit.point.beta[group]
+    return -pull @ (beta / pull[group[0]] if len(group) == 1 else np.linalg.solve(pull[group], beta))
+
+
+def _contending_ratios(sample: Sample, fit: Fit, groups: Sequence[Ints], saving: Ints) -> Floats:
+    """Each group's χ² where that is needed to tell which should leave, and otherwise a bound that does as well.
+
+    With D² = Wald's χ² × max q, the likelihood ratio lies between 2(e^∓D ± D − 1) / max q.
+    """
+    if not is_regular(fit):
+        return _likelihood_ratios(sample, fit, groups)
+    moves, largest = np.array([_move_to_zero(fit, group) for group in groups]), quadratic(sample.x, fit.inverse).max()
+    reach = np.sqrt(np.abs(np.vecdot(moves @ fit.point.information, moves)) * largest)
+    chi2: Floats = 2 * (np.expm1(-reach) + reach) / largest
+    most = np.where(reach < 30, 2 * (np.expm1(np.minimum(reach, 30)) - reach) / largest, np.inf) - saving
+    contenders = np.flatnonzero(chi2 - saving <= min(most.min(), 0) + 1e-6)
+    if len(contenders) > 1 or most.min() > -1e-6:
+        chi2[contenders] = _likelihood_ratios(sample, fit, [groups[i] for i in contenders])
+    return chi2
+
+
 def _likelihood_ratios(sample: Sample, fit: Fit, groups: Sequence[Ints]) -> Floats:
     beta, inverse = fit.point.beta, fit.inverse
     reduced, settled = np.zeros((len(groups), len(beta))), np.zeros(len(groups), bool)
     if is_regular(fit) and len(groups):
-        starts = np.array([-inverse[:, g] @ np.linalg.solve(inverse[np.ix_(g, g)], beta[g]) for g in groups])
+        starts = np.array([_move_to_zero(fit, group) for group in groups])
         inverses = np.array([holding(inverse, group) for group in groups])
         reduced, settled = Neighbourhood(sample, fit).settle(inverses, None, starts, ~settled)
     values = [

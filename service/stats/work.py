@@ -7,20 +7,20 @@ from service.stats.procedure import Procedure
 
 def pass_seconds(n_rows: int, n_columns: int) -> float:
     """One evaluation of the likelihood with its gradient and Hessian."""
-    return 5e-5 + n_rows * (2e-8 + 1.5e-9 * n_columns + 3e-11 * n_columns**2) + 5e-11 * n_columns**3
+    return 1e-4 + n_rows * (2e-8 + 1.5e-9 * n_columns + 3e-11 * n_columns**2) + 5e-11 * n_columns**3
 
 
 def chord_seconds(n_rows: int, n_columns: int) -> float:
     """One iteration of one fit in a batch near a known one."""
-    return 2e-6 + n_rows * (1.5e-9 + 7e-11 * n_columns) + 2e-10 * n_columns**2
+    return 2e-6 + n_rows * (3e-9 + 1e-10 * n_columns) + 2e-10 * n_columns**2
 
 
 def nearby_seconds(near: Neighbourhood, changed: float) -> float:
     """One fit in a batch, to a resample that changes this share of the rows. 0 stands for leaving one row out."""
     n_rows, n_columns = near.sample.x.shape
-    iterations: float = 1 + 30 * n_columns / n_rows + 8 * changed**0.25
+    iterations: float = 1 + 30 * n_columns / n_rows + 5 * changed**0.25
     if isinstance(near, FirthNeighbourhood):
-        return (2 + iterations / 2) * pass_seconds(n_rows, n_columns) / 3
+        return (1 + 2 * iterations) * (n_rows * (1.2e-8 + 5e-11 * n_columns**2) + 2e-8 * n_columns**2)
     own_hessian = 4e-5 + 3e-9 * n_rows + 1e-10 * n_columns**3 + changed * pass_seconds(n_rows, n_columns)
     return iterations * chord_seconds(n_rows, n_columns) + own_hessian * (changed > 0)
 
@@ -39,7 +39,5 @@ def development_seconds(procedure: Procedure, n_rows: int, n_columns: int, firth
     """One run of the whole procedure."""
     passes = (4 + 40 * n_columns / n_rows) * (2.5 if firth else 1)
     if procedure.choice == "ridge" and procedure.penalty is None:
-        passes = 60
-    steps = len(procedure.blocks)
-    selection = steps * (2 * pass_seconds(n_rows, n_columns) + 2 * steps * chord_seconds(n_rows, n_columns))
-    return passes * pass_seconds(n_rows, n_columns) + selection
+        passes = 45
+    return (passes + 3 * len(procedure.blocks)) * pass_seconds(n_rows, n_columns)
