@@ -58,8 +58,8 @@ class Procedure:
         if self.blocks:
             columns, path = select_backward(sample, self.blocks, columns)
         start = suspect = None
-        if near is not None and not self.blocks:
-            start = near.widen(near.estimate.fit.beta)[columns]
+        if near is not None:
+            start = None if self.blocks else near.widen(near.estimate.fit.beta)[columns]
             suspect = None if near.estimate.separation is None else near.widen(near.estimate.separation)[columns]
         try:
             found = estimate(tuning.keep(columns), self.choice, self.penalty, start, suspect)

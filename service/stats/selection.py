@@ -10,7 +10,7 @@ from service.stats.chord import Neighbourhood
 from service.stats.estimators import Estimate, covariance, estimate
 from service.stats.firth import penalised_chi2
 from service.stats.likelihood import Sample, losses
-from service.stats.newton import Fit, holding, maximise
+from service.stats.newton import LONGEST_STEP, Fit, holding, maximise
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,15 +58,14 @@ def select_backward(sample: Sample, blocks: Sequence[Block], columns: Ints) -> t
             chi2 = _contending_ratios(current, fit, groups, saving)
         else:
             chi2 = drop_tests(current, estimate(current), groups)
-        best = int((chi2 - saving).argmin())
+        best = int((chi2 - saving).round(8).argmin())  # Separation makes ties, which rounding error must not break.
         if chi2[best] > saving[best]:
             break
         del left[free[best]]
-        columns, before = np.delete(columns, groups[best]), fit.point.value
-        start = np.delete(fit.beta + _move_to_zero(fit, groups[best]), groups[best]) if is_regular(fit) else None
-        fit = maximise(sample.keep(columns), start)
-        test = max(2 * (before - fit.point.value), 0.0) if sample.patients is None else float(chi2[best])
-        path.append(Removal(free[best], test, 2 * (len(columns) - fit.point.value)))
+        columns, before = np.delete(columns, groups[best]), _supremum(fit)
+        fit = _fit_without(current, fit, groups[best])
+        test = max(2 * (before - _supremum(fit)), 0.0) if sample.patients is None else float(chi2[best])
+        path.append(Removal(free[best], test, 2 * (len(columns) - _supremum(fit))))
     return columns, path
 
 
@@ -78,6 +77,18 @@ def free_blocks(left: Mapping[int, Block]) -> list[int]:
 def is_regular(fit: Fit) -> bool:
     """Whether the fit is far enough from separation to start others from."""
     return fit.converged and 0 < np.trace(fit.inverse) < 1e4
+
+
+def _supremum(fit: Fit) -> float:
+    """Above log ½ every row is on its own side, and ℓ can be brought as near to 0 as one likes."""
+    return 0.0 if fit.point.value > np.log(0.5) else fit.point.value
+
+
+def _fit_without(sample: Sample, fit: Fit, group: Ints) -> Fit:
+    """Start from `fit`, so that separated rows need not creep out again, unless that fits some row very badly."""
+    start = np.delete(fit.beta + (_move_to_zero(fit, group) if is_regular(fit) else 0), group)
+    rest = sample.keep(np.delete(np.arange(sample.x.shape[1]), group))
+    return maximise(rest, start if losses(rest.logits(start), rest.y).max() < LONGEST_STEP else None)
 
 
 def _move_to_zero(fit: Fit, group: Ints) -> Floats:
@@ -99,7 +110,7 @@ def _contending_ratios(sample: Sample, fit: Fit, groups: Sequence[Ints], saving:
     most = np.where(reach < 30, 2 * (np.expm1(np.minimum(reach, 30)) - reach) / largest, np.inf) - saving
     contenders = np.flatnonzero(chi2 - saving <= min(most.min(), 0) + 1e-6)
     if len(contenders) > 1 or most.min() > -1e-6:
-        chi2[contenders] = _likelihood_ratios(sample, fit, [groups[i] for i in contenders])
+        chi2[contenders] = _likelihood_ratios(sample, fit, [groups[i] for i in contenders.tolist()])
     return chi2
 
 
@@ -111,9 +122,7 @@ def _likelihood_ratios(sample: Sample, fit: Fit, groups: Sequence[Ints]) -> Floa
         inverses = np.array([holding(inverse, group) for group in groups])
         reduced, settled = Neighbourhood(sample, fit).settle(inverses, None, starts, ~settled)
     values = [
-        -losses(sample.logits(coefficients), sample.y).sum()
-        if done
-        else maximise(sample.keep(np.delete(np.arange(len(beta)), group))).point.value
+        -losses(sample.logits(coefficients), sample.y).sum() if done else _supremum(_fit_without(sample, fit, group))
         for group, coefficients, done in zip(groups, reduced, settled, strict=True)
     ]
-    return np.array([max(2 * (fit.point.value - value), 0.0) for value in values])
+    return np.array([max(2 * (_supremum(fit) - value), 0.0) for value in values])

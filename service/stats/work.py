@@ -17,7 +17,7 @@ def chord_seconds(n_rows: int, n_columns: int) -> float:
 
 def nearby_seconds(near: Neighbourhood, changed: float) -> float:
     """One fit in a batch, to a resample that changes this share of the rows. 0 stands for leaving one row out."""
-    n_rows, n_columns = near.sample.x.shape
+    n_rows, n_columns = len(near.sample.y), len(near.fit.step)
     iterations: float = 1 + 30 * n_columns / n_rows + 5 * changed**0.25
     if isinstance(near, FirthNeighbourhood):
         return (1 + 2 * iterations) * (n_rows * (1.2e-8 + 5e-11 * n_columns**2) + 2e-8 * n_columns**2)
@@ -40,4 +40,7 @@ def development_seconds(procedure: Procedure, n_rows: int, n_columns: int, firth
     passes = (4 + 40 * n_columns / n_rows) * (2.5 if firth else 1)
     if procedure.choice == "ridge" and procedure.penalty is None:
         passes = 45
-    return (passes + 3 * len(procedure.blocks)) * pass_seconds(n_rows, n_columns)
+    steps = len(procedure.blocks)
+    # Under separation no bound spares a test, and the first fit is slow.
+    selection = 50 + 2 * steps**2 if firth and steps else 3 * steps
+    return (passes + selection) * pass_seconds(n_rows, n_columns)

@@ -127,3 +127,13 @@ def test_splits_are_stratified_and_keep_patients_whole():
     assert counts[:, 0].all()
     for by_row in (folds, counts):
         assert (by_row == by_row[:, ::3].repeat(3, axis=1)).all()
+
+
+def test_tests_under_separation_compare_the_suprema(samples):
+    drawn = samples.draw(300, [1, 0.3, 0])
+    level = (drawn.y == 0) & (np.arange(300) < 30)
+    sample = samples.of(np.c_[drawn.x[:, 1:], level], drawn.y)
+    (step,) = Procedure(blocks=blocks(("a", [1, 2]), ("b", [3]), ("c", [4]))).develop(sample).path
+    others = sample.take(np.flatnonzero(~level))
+    assert step.block == 1
+    assert step.chi2 == pytest.approx(2 * (fitted(others, [0, 1, 2, 3]).llf - fitted(others, [0, 1, 2]).llf), abs=1e-7)
