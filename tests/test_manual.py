@@ -1,5 +1,7 @@
 """Each page of the manual works as written."""
 
+import re
+
 import pytest
 from harness.manual import follow
 from harness.service import ROOT
