@@ -53,14 +53,16 @@ class Neighbourhood:
         full = self.fit.point.information
         if not self.fit.is_well_conditioned:
             return np.tile(self.fit.beta, (len(counts), 1)), np.zeros(len(counts), bool)
-        information = np.empty((len(counts), *full.shape))
+        information, gradients = np.empty((len(counts), *full.shape)), np.empty((len(counts), len(full)))
+        residuals = self.sample.y - expit(self.fit.point.eta)
         for fold, count in enumerate(counts):
             rows = np.flatnonzero(count != 1)
-            information[fold] = gram(self.sample.x.T.take(rows, axis=1).T, (count[rows] - 1.0) * self.weights[rows])
+            x, change = self.sample.x.T.take(rows, axis=1).T, count[rows] - 1.0
+            information[fold], gradients[fold] = gram(x, change * self.weights[rows]), change * residuals[rows] @ x
         # A fold without one of the levels is singular. It is set aside below, and must not fail the batch here.
         inverse = invert(information + (1 + 1e-9) * full)
         usable = np.abs(np.einsum("mij,ij->m", inverse, full)) < SINGULAR
-        return self.settle(inverse, counts, np.zeros(information.shape[:2]), usable)
+        return self.settle(inverse, counts, np.matvec(inverse, gradients), usable)
 
     def leaving_out(self, rows: Ints) -> tuple[Floats, Bools]:
         """Each vector is converged only as far as its own row's risk needs."""

@@ -20,7 +20,8 @@ def nearby_seconds(near: Neighbourhood, changed: float) -> float:
     n_rows, n_columns = len(near.sample.y), len(near.fit.step)
     iterations: float = 1 + 30 * n_columns / n_rows + 5 * changed**0.25
     if isinstance(near, FirthNeighbourhood):
-        return (1 + 2 * iterations) * (n_rows * (1.2e-8 + 5e-11 * n_columns**2) + 2e-8 * n_columns**2)
+        per_pair = 5e-11 + 6e-10 * min(n_rows / 4e6, 1)  # The more rows, the fewer folds share a batch.
+        return (1 + 2 * iterations) * (n_rows * (1.2e-8 + per_pair * n_columns**2) + 2e-8 * n_columns**2)
     own_hessian = 4e-5 + 3e-9 * n_rows + 1e-10 * n_columns**3 + changed * pass_seconds(n_rows, n_columns)
     return iterations * chord_seconds(n_rows, n_columns) + own_hessian * (changed > 0)
 
