@@ -8,7 +8,6 @@ import numpy as np
 from service.errors import Unusable, listed, shown
 from service.modeling.design import Design
 from service.modeling.outcome import Outcome
-from service.modeling.patients import from_table
 from service.modeling.recipe import Recipe
 from service.modeling.recoding import recoded
 from service.stats.arrays import Bools, Floats, Ints
@@ -20,10 +19,10 @@ SMALLEST_SPREAD = 1e-60
 
 @dataclass(frozen=True, eq=False)
 class Cohort:
-    """`values` is (predictors, n), coded and without gaps. `rows` says where each row is in the table, from 0."""
+    """`values` holds each predictor, coded and without gaps. `rows` says where each row is in the table, from 0."""
 
     design: Design
-    values: Floats
+    values: list[Floats]
     y: Floats
     rows: Ints
     patients: Ints | None
@@ -52,7 +51,11 @@ class Cohort:
         """The same rows under a design with fewer predictors."""
         if design is self.design:
             return self
-        return replace(self, design=design, values=self.values[[self.design.names.index(n) for n in design.names]])
+        return replace(self, design=design, values=[self.values[self.design.names.index(n)] for n in design.names])
+
+    def values_of(self, rows: Ints | slice) -> Floats:
+        """(predictors, rows)."""
+        return np.array([own[rows] for own in self.values])
 
     def blocks_of(self, columns: Bools) -> list[str]:
         return [name for name, block in self.design.blocks.items() if columns[block.columns].any()]
@@ -64,7 +67,7 @@ class Cohort:
 
     @cached_property
     def _standardised(self) -> tuple[Sample, Floats, Floats]:
-        terms = self.design.encode(self.values)
+        terms = self.design.combine(self.design.bases(self.values), len(self.y))
         centre, scale = np.zeros(len(terms)), np.ones(len(terms))
         for j, term in enumerate(terms[1:], 1):
             centre[j] = term.mean()
@@ -78,11 +81,16 @@ class Cohort:
 
 def gather(table: Table, design: Design, outcome: Outcome, recipe: Recipe) -> Cohort:
     """The rows of a training table that have an outcome and, unless the design imputes, every predictor."""
-    y, values = observed(table, outcome, recipe), from_table(design, table).values
+    y, values = observed(table, outcome, recipe), [p.code_column(table[p.name]) for p in design.predictors]
     # A level that occurs only in dropped rows is unknown to the design, so those rows go first.
-    kept = ~np.isnan(y) if design.imputer else ~np.isnan(y) & ~np.isnan(values).any(axis=0)
-    rows = np.flatnonzero(kept)
-    values = design.fill(values if kept.all() else values.take(rows, axis=1))
+    dropped = np.isnan(y)
+    for own in () if design.imputer else values:
+        dropped |= np.isnan(own)
+    rows = np.flatnonzero(~dropped)
+    if dropped.any():  # Else the table's own arrays serve: in a large fit, copies cost more than the arithmetic.
+        values = [own[rows] for own in values]
+    if design.imputer:
+        values = list(design.fill(np.array(values)))
     patients = None if recipe.patient_id is None else patient_numbers(table[recipe.patient_id], rows)
     return Cohort(design, values, y[rows], rows, patients)
 

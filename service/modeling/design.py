@@ -1,7 +1,7 @@
 """What training learned about the inputs. Fitting, every resample and every prediction replay it."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from typing import Annotated
 
@@ -74,7 +74,10 @@ class Design(Schema):
         """From coded values (predictors, n) to terms (terms, n), with ones first."""
         if self._is_plain:
             return np.concatenate((np.ones((1, values.shape[1])), values))
-        return self.combine((p.basis(own) for p, own in zip(self.predictors, values, strict=True)), values.shape[1])
+        return self.combine(self.bases(values), values.shape[1])
+
+    def bases(self, values: Iterable[Floats]) -> Iterator[Floats]:
+        return (predictor.basis(own) for predictor, own in zip(self.predictors, values, strict=True))
 
     def combine(self, bases: Iterable[Floats], n_rows: int) -> Floats:
         """The terms, from each predictor's basis."""

@@ -14,7 +14,7 @@ from service.modeling.design import Design
 from service.modeling.predictors import Numeric, Predictor
 from service.modeling.screening import cell
 from service.stats.arrays import Floats
-from service.tables.table import Column, Numbers, Table
+from service.tables.table import Numbers, Table
 
 MANY = 32
 
@@ -84,13 +84,9 @@ def _code_many(predictor: Predictor, cells: Sequence[object]) -> Floats | Sequen
     return predictor.code_cells(cells)
 
 
-def from_columns(design: Design, columns: Sequence[Column], n_patients: int) -> Patients:
-    """One typed column for each predictor, in the design's order."""
-    values = np.empty((len(columns), n_patients))
+def from_table(design: Design, table: Table) -> Patients:
+    columns = [table[name] for name in design.names]
+    values = np.empty((len(columns), table.n_rows))
     for predictor, column, own in zip(design.predictors, columns, values, strict=True):
         own[:] = predictor.code_column(column)
     return Patients(values, lambda j, i: cell(columns[j], i))
-
-
-def from_table(design: Design, table: Table) -> Patients:
-    return from_columns(design, [table[name] for name in design.names], table.n_rows)

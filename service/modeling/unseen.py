@@ -39,7 +39,7 @@ class UnseenLevels:
             if not unseen:
                 continue
             rows = np.flatnonzero(np.any(list(unseen.values()), axis=0))
-            bases = [p.basis(own[rows]) for p, own in zip(cohort.design.predictors, cohort.values, strict=True)]
+            bases = list(cohort.design.bases(cohort.values_of(rows)))
             for j, marked in unseen.items():
                 bases[j] = np.where(marked[rows], seen[j][1:, None] / seen[j].sum(), bases[j])
             terms = cohort.design.combine(bases, len(rows))

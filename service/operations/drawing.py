@@ -101,7 +101,7 @@ def _own_rows(model: Model, table: StoredTable) -> Cohort:
     if model.summary.origin == "trained":
         return fitted_cohort(model, table)
     tested = apply_to(model, table, NewData(extrapolate=True))
-    return Cohort(model.design, tested.values, tested.y, tested.rows, None)
+    return Cohort(model.design, list(tested.values), tested.y, tested.rows, None)
 
 
 def true_curve(model: Model, table: StoredTable, surface: ProbabilitySurface) -> Floats | None:

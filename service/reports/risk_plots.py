@@ -139,7 +139,7 @@ def _observed(scene: Scene, cohort: Cohort, fitted: Floats) -> tuple[Floats, Flo
     """
     (ticks,), (discrete,), model = scene.ticks, scene.discrete, scene.model
     parts = blocks(len(cohort.y), model.design.width)
-    risks = np.concatenate([expit(model.beta @ model.centred_terms(cohort.values[:, rows])) for rows in parts])
+    risks = np.concatenate([expit(model.beta @ model.centred_terms(cohort.values_of(rows))) for rows in parts])
     values = cohort.values[scene.grid.axes[0]]
     inside = (values >= ticks[0]) & (values <= ticks[-1])
     values, n_groups = values[inside], min(inside.sum() // SMALLEST_BIN, 10)

@@ -76,7 +76,7 @@ class Scene:
             if len(rows) > MOST_DOTS:
                 label += f" ({MOST_DOTS} of {len(rows):,})"
                 rows = rng.choice(rows, MOST_DOTS, replace=False)
-            values = self.cohort.values[:, rows][self.grid.axes]
+            values = self.cohort.values_of(rows)[self.grid.axes]
             inside = np.all([(own >= t[0]) & (own <= t[-1]) for own, t in zip(values, self.ticks, strict=True)], axis=0)
             places = values + np.array(self.discrete)[:, None] * rng.uniform(-JITTER, JITTER, values.shape)
             (line,) = axes.plot(places[0, inside], places[-1, inside], ls="", label=label, scalex=False, scaley=False)
