@@ -99,7 +99,7 @@ def create_app() -> FastAPI:
 async def _lifespan(_: FastAPI) -> AsyncIterator[dict[str, Services]]:
     settings = Settings()
     database, pool = Database(settings), Pool(settings)
-    cache, admin = Cache(database, settings), digest_of(admin_key(settings))
+    cache, admin = Cache(database, settings), digest_of(admin_key(settings).encode())
     services = Services(settings, database, cache, pool, Jobs(settings, database, pool), admin)
     upkeep = [asyncio.create_task(task) for task in (cache.watch(), sweep_uploads())]
     gc.freeze()  # Or every full collection would stop the server to walk all that was imported.

@@ -50,7 +50,7 @@ def presented_key(authorization: str, basic: bool) -> str:
 
 async def holder(services: Services, key: str) -> tuple[str, list[Scope]]:
     """The key's name and scopes."""
-    digest = digest_of(key)
+    digest = digest_of(key.encode("latin-1"))
     if hmac.compare_digest(digest, services.admin_digest):
         return "admin", ["admin"]
     if not key.startswith(PREFIX):

@@ -46,9 +46,9 @@ class NewKey(KeyEntry):
     key: str
 
 
-def digest_of(key: str) -> str:
+def digest_of(key: bytes) -> str:
     """A key has 256 random bits, so a slow hash would add nothing."""
-    return hashlib.sha256(key.encode()).hexdigest()
+    return hashlib.sha256(key).hexdigest()
 
 
 def create_key(database: Database, request: KeyRequest) -> NewKey:
@@ -57,7 +57,7 @@ def create_key(database: Database, request: KeyRequest) -> NewKey:
     concerns(request.name)
     try:
         with database.writing() as connection:
-            connection.execute(api_keys.insert(), {**entry, "digest": digest_of(key)})
+            connection.execute(api_keys.insert(), {**entry, "digest": digest_of(key.encode())})
     except Conflict as error:
         raise Conflict("name_taken", f"A key has had the name {shown(request.name)}. Choose another.") from error
     return {**entry, "key": key}

@@ -15,6 +15,12 @@ from service.store.database import Database
 from service.store.jobs import start_job
 
 IDENTITY = ("id", "name", "created_at")
+STUDY = {
+    "coefficients": [-1, 1],
+    "features": [{"distribution": "bernoulli", "p": 0.5}],
+    "sizes": [80],
+    "replicates": 20,
+}
 
 
 def without_identity(result):
@@ -30,6 +36,7 @@ def test_a_job_ends_with_what_the_direct_call_answers(service, therapy):
         ("/models", {"dataset": therapy["dataset"], "outcome": "RES"}),
         ("/evaluate", {"model": therapy["name"], "rows": True}),
         ("/compare", {"model": therapy["name"]}),
+        ("/simulations", STUDY),
     ]:
         job = service.ended(service.submit(path, **body))
         assert (job["status"], job["progress"]) == ("succeeded", 1)
