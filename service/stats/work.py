@@ -7,7 +7,7 @@ from service.stats.procedure import Procedure
 
 def pass_seconds(n_rows: int, n_columns: int) -> float:
     """One evaluation of the likelihood with its gradient and Hessian."""
-    return 1e-4 + n_rows * (2e-8 + 1.5e-9 * n_columns + 3e-11 * n_columns**2) + 5e-11 * n_columns**3
+    return 1e-4 + n_rows * (2e-8 + 1.5e-9 * n_columns + 3e-11 * n_columns**2) + 1.5e-10 * n_columns**3
 
 
 def chord_seconds(n_rows: int, n_columns: int) -> float:
@@ -38,7 +38,7 @@ def measure_seconds(n_rows: int) -> float:
 
 def development_seconds(procedure: Procedure, n_rows: int, n_columns: int, firth: bool) -> float:
     """One run of the whole procedure."""
-    passes = (4 + 40 * n_columns / n_rows) * (2.5 if firth else 1)
+    passes = (4 + 40 * n_columns / n_rows) * (2.5 + 8 * n_columns / n_rows if firth else 1)
     if procedure.choice == "ridge" and procedure.penalty is None:
         passes = 45
     steps = len(procedure.blocks)
