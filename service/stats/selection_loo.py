@@ -7,6 +7,7 @@ those bounds allow. Where all of its paths end at one model, that is the model t
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -20,6 +21,9 @@ Kept = frozenset[int]
 
 MOST_MODELS = 32
 """How many models are followed from each step. Folds that need another are left undecided."""
+
+HOPELESS = 0.6
+"""With this share of the folds undecided, going on costs more than it saves."""
 
 ROUNDING = 1e-6
 
@@ -48,13 +52,15 @@ def selected_without_each_row(
     everything, ends = frozenset(range(len(blocks))), dict[Kept, Bools]()
     level = {everything: (fitted(everything, None), np.ones(len(sample.y), bool))}
     undecided = np.isinf(level[everything][0].slack)
-    while level and not undecided.all():
+    while level:
+        if undecided.mean() > HOPELESS:
+            return []
         children, reached = dict[Kept, _Model](), defaultdict[Kept, Bools](lambda: np.zeros(len(sample.y), bool))
         for kept, (model, folds) in level.items():
             options = {kept: model}
             for child in (kept - {i} for i in free_blocks({i: blocks[i] for i in kept})):
                 options[child] = children[child] = children.get(child) or fitted(child, model.beta)
-            best = np.min([option.aic + option.slack for option in options.values()], axis=0)
+            best = reduce(np.minimum, (option.aic + option.slack for option in options.values()))
             for name, option in options.items():
                 possible = folds & (option.aic - option.slack <= best)
                 undecided |= possible & np.isinf(option.slack)
