@@ -95,7 +95,7 @@ class GuardedRoute(APIRoute):
         except ServiceError as refusal:
             error = refusal.with_traceback(None)  # Else a cycle would keep the body in memory.
         except RequestValidationError as invalid:
-            error = invalid_request(invalid.errors())
+            error = invalid_request(invalid.with_traceback(None).errors())
         except ClientDisconnect:
             return Response(status_code=CLIENT_LEFT)
         except Exception as failure:
