@@ -16,9 +16,11 @@ def cohort(n_rows: int, n_predictors: int, seed: int = 0, intercept: float = -0.
     return pl.DataFrame({f"x{j}": column for j, column in enumerate(x)} | {"y": y.astype(int)})
 
 
-def as_csv(frame: pl.DataFrame) -> bytes:
+def as_csv(frame: pl.DataFrame) -> io.BytesIO:
+    """As a file, which HTTPX sends in pieces. Given bytes, it copies all that is left after each write."""
     frame.write_csv(content := io.BytesIO())
-    return content.getvalue()
+    content.seek(0)
+    return content
 
 
 def study(replicates: int, seed: int) -> dict[str, object]:

@@ -18,6 +18,7 @@ from tests.harness.service import Service
 
 USUAL_ROWS = 2000
 PLOTS = ["curve", "surface", "boundary", "likelihood", "likelihood-3d", "forest", "roc", "calibration", "decision"]
+REFUSALS = {"too_much_work": "refused", "no_tests": "none"}
 SHAPE_HEAD = ("Shape", "Train", "`loocv`", "`kfold`", "`bootstrap`", "`/terms`", "`/compare`")
 ENDPOINT_HEAD = ("Call", "Usual size", "Usual", "Ten times that")
 
@@ -55,8 +56,8 @@ class Stopwatch:
         start = time.perf_counter()
         self.last = self.service.http.request(method, path, **options)
         seconds = time.perf_counter() - start
-        if self.last.status_code == 422 and self.last.json().get("code") == "too_much_work":
-            return "refused"
+        if self.last.status_code == 422 and (refusal := REFUSALS.get(self.last.json().get("code"))):
+            return refusal
         assert self.last.is_success, f"{method} {path}: {self.last.text[:600]}"
         return duration(seconds)
 
@@ -87,7 +88,7 @@ def time_endpoints(watch: Stopwatch, n_rows: int) -> Iterator[tuple[str, str, st
     pd.DataFrame(frame.to_dict(as_series=False)).to_excel(workbook := io.BytesIO(), index=False)
     european = frame.write_csv(separator=";", decimal_comma=True).encode("utf-16")
     files = {"xlsx": workbook.getvalue(), "Parquet": parquet.getvalue(), "JSON": frame.write_json()}
-    for kind, content in (files | {"UTF-16 with decimal commas": european, "CSV": as_csv(frame)}).items():
+    for kind, content in (files | {"UTF-16 with decimal commas": european, "CSV": frame.write_csv()}).items():
         yield f"Upload {kind}", rows, watch.call("POST", "/datasets", content=content)
     dataset, new = watch.id, watch.service.upload(as_csv(cohort(n_rows, 10, seed=1)))
     yield "Read a dataset's profile", rows, watch.get(f"/datasets/{dataset}")
