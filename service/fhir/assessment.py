@@ -3,15 +3,18 @@
 from dataclasses import dataclass
 
 from service.errors import Unusable, shown
-from service.fhir.binding import Bound
-from service.fhir.elements import Moment, text
-from service.fhir.findings import Finding, find
-from service.fhir.record import Entry, Record
+from service.fhir.binding import Age, Bound, Condition, Gender, Source, unit_of
+from service.fhir.bundles import Entry
+from service.fhir.conditions import find_condition
+from service.fhir.demographics import find_age, find_gender
+from service.fhir.elements import Moment
+from service.fhir.findings import Finding
+from service.fhir.measurements import find_latest
+from service.fhir.record import Record
 from service.modeling.patients import from_cells
 from service.modeling.prediction import Prediction, predictions
+from service.modeling.predictors import Predictor
 from service.modeling.scoring import fault, score
-
-NOT_SCORED = "predictors_unusable"
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +43,7 @@ class Assessment:
             found.append(f"Extrapolated beyond the values that the model has seen: {', '.join(names)}.")
         if names := self.prediction.get("imputed"):
             found.append(f"Not on record, and imputed from the other values: {', '.join(names)}.")
-        death = Moment.read(text(self.patient.resource, "deceasedDateTime"))
+        death = Moment.of(self.patient.resource, ["deceasedDateTime"])
         if self.patient.resource.get("deceasedBoolean") is True or (death and not death.may_follow(self.as_of)):
             found.append("The record says that the patient has died.")
         return found + [f"{name}: {' '.join(own.remarks)}" for name, own in self.findings.items() if own.remarks]
@@ -49,7 +52,7 @@ class Assessment:
 def assess(bound: Bound, record: Record, as_of: Moment, extrapolate: bool) -> Assessment:
     """A refusal names every predictor that is missing or unusable."""
     model, design = bound.model, bound.model.design
-    findings = {p.name: find(record, p, bound.binding.predictors[p.name], as_of) for p in design.predictors}
+    findings = {p.name: _find(record, p, bound.binding.predictors[p.name], as_of) for p in design.predictors}
     patients = from_cells(design, [[own.value.cell if own.value else None] for own in findings.values()], 1)
     scores = score(model, patients, extrapolate)
     can_impute = design.imputer is not None and any(own.value for own in findings.values())
@@ -61,9 +64,24 @@ def assess(bound: Bound, record: Record, as_of: Moment, extrapolate: bool) -> As
         elif scores.faults is not None and scores.faults[j, 0]:
             faults.append({"column": name, "code": "value", "detail": fault(design, patients, j, 0)})
     if faults:
-        raise Unusable(NOT_SCORED, " ".join(entry["detail"] for entry in faults), {"errors": faults})
+        raise Unusable("predictors_unusable", " ".join(entry["detail"] for entry in faults), {"errors": faults})
     (prediction,) = predictions(model, patients, scores, model.summary.threshold, explain=False)
     return Assessment(bound, record.patient, as_of, findings, prediction)
+
+
+def _find(record: Record, predictor: Predictor, source: Source, as_of: Moment) -> Finding:
+    try:
+        match source:
+            case Age():
+                return find_age(record.patient, as_of)
+            case Gender():
+                return find_gender(record.patient, source)
+            case Condition():
+                return find_condition(record, source, as_of)
+            case _:
+                return find_latest(record, source, unit_of(predictor, source), as_of)
+    except Unusable as error:
+        return Finding(None, remarks=[error.detail])
 
 
 def _percent(probability: float) -> str:

@@ -35,6 +35,12 @@ def codes_of(concept: object) -> list[str]:
     return [f"{text(coding, 'system')}|{text(coding, 'code')}" for coding in children(concept, "coding")]
 
 
+def statuses(concept: object) -> set[str]:
+    """Every spelling of a Condition's status. Older systems send a plain code, and some only its text."""
+    codes = [text(coding, "code") for coding in children(concept, "coding")]
+    return {own.lower() for own in (*codes, text(concept), text(concept, "text"))}
+
+
 @dataclass(frozen=True)
 class Moment:
     """A FHIR date or time. `2020-03` is any day from `first` to `last`; days are those of the writer's own zone."""
@@ -59,9 +65,9 @@ class Moment:
         return None
 
     @classmethod
-    def of(cls, *candidates: str) -> Self | None:
-        """The first that is given."""
-        return cls.read(next(filter(None, candidates), ""))
+    def of(cls, node: Node, *paths: list[str]) -> Self | None:
+        """The first of these elements that is given."""
+        return cls.read(next(filter(None, (text(node, *path) for path in paths)), ""))
 
     @property
     def day(self) -> str:
@@ -70,6 +76,10 @@ class Moment:
     @property
     def order(self) -> float:
         return (self.instant or datetime.combine(self.first, time.min, UTC)).timestamp()
+
+    def precedes(self, other: "Moment") -> bool:
+        """For certain: a day does not precede a time on that day, nor that time the day."""
+        return self.instant < other.instant if self.instant and other.instant else self.last < other.first
 
     def may_follow(self, other: "Moment") -> bool:
         return self.instant > other.instant if self.instant and other.instant else self.last > other.last

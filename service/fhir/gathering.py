@@ -10,9 +10,10 @@ import orjson
 
 from service.errors import Incomplete, Unusable, shown
 from service.fhir.binding import Binding
+from service.fhir.bundles import entries_of, lacks_matches, next_page
 from service.fhir.elements import Node, text
 from service.fhir.hooks import Hook
-from service.fhir.record import Record, entries_of, lacks_matches, next_page
+from service.fhir.record import Record
 from service.fhir.resources import MEDIA_TYPE
 from service.fhir.searches import PATIENT_ID, prefetch_templates
 from service.settings import Settings
@@ -54,7 +55,7 @@ async def _pages(server: "Server", hook: Hook, key: str, query: str) -> list[Nod
     if not pages or (lacks_matches(pages) and not next_page(prefetched)):
         pages = [await server.get(f"{server.base}/{query}", key, usable)]
     while (url := next_page(pages[-1])) and len(pages) < MOST_PAGES:
-        pages.append(await server.get(url if "://" in url else f"{server.base}/{url}", key, usable))
+        pages.append(await server.get(url if "://" in url.partition("?")[0] else f"{server.base}/{url}", key, usable))
     if lacks_matches(pages):
         raise _incomplete(f"The search for {shown(key)} broke off, or has more than {MOST_PAGES} pages.")
     return pages

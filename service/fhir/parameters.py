@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from service.errors import Unusable, listed, shown
+from service.fhir.bundles import entries_of, lacks_matches, reports_failure
 from service.fhir.elements import Moment, Node, children, read_as_of, text
-from service.fhir.record import Record, entries_of, lacks_matches
+from service.fhir.record import Record
 
 OPTIONS = ("model", "as_of", "subject", "extrapolate")
 FORMATTING = ("_format", "_pretty")
@@ -29,8 +30,9 @@ def read_inputs(query: Iterable[tuple[str, str]], body: Node) -> Inputs:
         raise Unusable("not_a_bundle", "The body must be a Bundle or a Parameters resource.")
     options = _options(given)
     entries = list(entries_of(*resources))
-    if any(entry.kind == "Bundle" and lacks_matches([entry.resource]) for entry in entries):
-        detail = "A Bundle is only part of a search's result, and the rest may hold later values. Send all in one."
+    is_partial = any(entry.kind == "Bundle" and lacks_matches([entry.resource]) for entry in entries)
+    if is_partial or any(map(reports_failure, resources)):
+        detail = "A search failed or has more pages, and the rest may hold later values. Send all in one Bundle."
         raise Unusable("incomplete_bundle", detail)
     record = Record(entries, options.get("subject"))
     return Inputs(options["model"], read_as_of(options.get("as_of")), options.get("extrapolate") == "true", record)

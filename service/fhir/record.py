@@ -1,70 +1,64 @@
 """One patient's resources, taken from Bundles that may hold other patients' too."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cached_property
 
 from service.errors import Unusable, shown
+from service.fhir.bundles import Entry, located
 from service.fhir.elements import Node, children, codes_of, text
+from service.fhir.versions import current_versions, is_retracted
 
-ID = re.compile(r"[A-Za-z0-9.-]{1,256}")
-RESTFUL = re.compile(r"(?:(https?://\S+?)/)?([A-Za-z]+/[A-Za-z0-9.-]+)(?:/_history/[A-Za-z0-9.-]+)?")
-LONGEST_URL = 1000
-
-
-class Entry:
-    __slots__ = ("kind", "resource", "url")
-
-    def __init__(self, resource: Node, url: str = "") -> None:
-        self.resource, self.url, self.kind = resource, url, text(resource, "resourceType")
-
-    @property
-    def reference(self) -> str:
-        """How to refer to it. Empty if it has neither an id nor a URL."""
-        own = text(self.resource, "id")
-        return f"{self.kind}/{own}" if ID.fullmatch(own) else self.url
-
-    @property
-    def server(self) -> str | None:
-        return _located(self.url)[0]
+READ = ("Patient", "Observation", "Condition", "QuestionnaireResponse")
+UNATTRIBUTED = "not known to be about this patient"
+MODIFIED = "changed in meaning by an extension"
 
 
 class Record:
     """`server` is the FHIR server that the entries came from, if that is known."""
 
     def __init__(self, entries: Iterable[Entry], subject: str | None = None, server: str | None = None) -> None:
-        self._by_kind: dict[str, list[Entry]] = {}
+        by_kind: dict[str, list[Entry]] = {kind: [] for kind in READ}
         for entry in entries:
-            self._by_kind.setdefault(entry.kind, []).append(entry)
-        self.patient = _the_patient(self.all("Patient"), subject)
-        self._server = self.patient.server or server
+            if entry.kind in by_kind:
+                by_kind[entry.kind].append(entry)
+        self._by_kind = {kind: list(current_versions(own)) for kind, own in by_kind.items()}
+        self.patient, self._server = _the_patient(self.all("Patient"), subject), server
 
     def all(self, kind: str) -> list[Entry]:
-        return self._by_kind.get(kind, [])
+        return self._by_kind[kind]
 
     def observations(self, code: str) -> list[tuple[Entry, Node]]:
         """Each Observation with this code, and the part that has it: itself or a component."""
         return self._by_code.get(code, [])
 
-    def is_about_patient(self, entry: Entry) -> bool:
-        reference = text(entry.resource, "subject", "reference")
-        if not reference or "focus" in entry.resource:  # With a focus it is about a fetus or a donor, say.
-            return False
-        if reference == self.patient.url:
-            return True
-        server, local = _located(reference)
-        # Ids are unique within one server only, and a relative reference is to its writer's own.
-        same_server = (server or entry.server or self._server) == (self._server or entry.server)
-        return same_server and local == self.patient.reference
+    def objection_to(self, entry: Entry) -> str | None:
+        """Why the entry tells nothing about the patient, whatever its value."""
+        is_theirs = self._is_about_patient(entry)
+        if is_theirs is False:
+            return "not about this patient"
+        if is_retracted(entry):
+            return "retracted"
+        if is_theirs is None:
+            return UNATTRIBUTED
+        return MODIFIED if entry.resource.get("modifierExtension") else None
 
-    def is_retracted(self, entry: Entry) -> bool:
-        """In any of its versions, as a history holds the earlier ones too."""
-        return _is_retracted(entry.resource) or entry.reference in self._retracted
+    def _is_about_patient(self, entry: Entry) -> bool | None:
+        """None where that cannot be told."""
+        reference = text(entry.resource, "subject", "reference")
+        if entry.resource.get("focus"):  # It is about a fetus or a donor, say.
+            return False
+        if reference in self._urls:
+            return reference == self.patient.url
+        server, local = located(reference)
+        if local != self.patient.reference:
+            return False if local and text(self.patient.resource, "id") else None
+        # Ids are unique within one server only, and a relative reference is to its writer's own. Behind a proxy, a
+        # server's name for itself is not the one by which it is called.
+        return (server or entry.server) in (None, self._server, self.patient.server or entry.server) or None
 
     @cached_property
-    def _retracted(self) -> set[str]:
-        entries = (entry for entries in self._by_kind.values() for entry in entries)
-        return {entry.reference for entry in entries if _is_retracted(entry.resource)} - {""}
+    def _urls(self) -> set[str]:
+        return {patient.url for patient in self.all("Patient") if patient.url}
 
     @cached_property
     def _by_code(self) -> dict[str, list[tuple[Entry, Node]]]:
@@ -74,61 +68,6 @@ class Record:
                 for code in codes_of(part.get("code")):
                     found.setdefault(code, []).append((entry, part))
         return found
-
-
-def entries_of(*resources: Node) -> Iterator[Entry]:
-    """The resources themselves, with Bundles opened, and Bundles in those."""
-    waiting = [Entry(resource) for resource in resources]
-    while waiting:
-        entry = waiting.pop()
-        yield entry
-        if entry.kind == "Bundle":
-            waiting += (
-                Entry(inner["resource"], text(inner, "fullUrl")[:LONGEST_URL])
-                for inner in children(entry.resource, "entry")
-                if isinstance(inner.get("resource"), dict)
-            )
-
-
-def next_page(bundle: Node) -> str:
-    return next((text(link, "url") for link in children(bundle, "link") if link.get("relation") == "next"), "")
-
-
-def lacks_matches(pages: list[Node]) -> bool:
-    """Whether a search found more than these pages hold, or broke off."""
-    entries = [entry for page in pages for entry in children(page, "entry")]
-    total = pages[0].get("total")
-    n_others = sum("search" in entry and text(entry, "search", "mode") in ("include", "outcome") for entry in entries)
-    return (
-        any(map(_is_failure, entries))
-        or bool(next_page(pages[-1]))
-        or (isinstance(total, int) and total > len(entries) - n_others)
-    )
-
-
-def _is_failure(entry: Node) -> bool:
-    if "response" in entry and text(entry, "response", "status").startswith(("4", "5")):
-        return True
-    issues = children(entry.get("resource"), "issue")
-    return bool(issues) and any(issue.get("severity") in ("error", "fatal") for issue in issues)
-
-
-def _is_retracted(resource: Node) -> bool:
-    if resource.get("status") in ("entered-in-error", "cancelled"):
-        return True
-    verification = resource.get("verificationStatus")
-    return verification is not None and not {"entered-in-error", "refuted"}.isdisjoint(statuses(verification))
-
-
-def statuses(concept: object) -> set[str]:
-    """A Condition's status. Older systems send a plain code."""
-    return {concept} if isinstance(concept, str) else {text(coding, "code") for coding in children(concept, "coding")}
-
-
-def _located(reference: str) -> tuple[str | None, str | None]:
-    """The server, if the reference is absolute, and `Type/id`."""
-    match = RESTFUL.fullmatch(reference[:LONGEST_URL])
-    return (match[1], match[2]) if match else (None, None)
 
 
 def _the_patient(patients: list[Entry], subject: str | None) -> Entry:
@@ -144,4 +83,6 @@ def _the_patient(patients: list[Entry], subject: str | None) -> Entry:
     patient = max(patients, key=lambda entry: entry.url)
     if not patient.reference:
         raise Unusable("no_patient", "The Patient needs an `id`, or its entry a `fullUrl`.")
+    if any(link.get("type") == "replaced-by" for link in children(patient.resource, "link")):
+        raise Unusable("patient_replaced", "The Patient was merged into another, whose record is the one to use.")
     return patient

@@ -6,9 +6,9 @@ from importlib.metadata import version
 
 from service.errors import ServiceError
 from service.fhir.assessment import Assessment
+from service.fhir.bundles import Entry
 from service.fhir.elements import Node
 from service.fhir.findings import Finding
-from service.fhir.record import Entry
 from service.settings import RecordSystems
 
 MEDIA_TYPE = "application/fhir+json"

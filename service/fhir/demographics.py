@@ -1,0 +1,35 @@
+"""A patient's age and gender."""
+
+from datetime import date
+
+from service.errors import Unusable, shown
+from service.fhir.binding import Gender
+from service.fhir.bundles import Entry
+from service.fhir.elements import Moment, text
+from service.fhir.findings import Finding
+from service.fhir.values import Value
+
+
+def find_age(patient: Entry, as_of: Moment) -> Finding:
+    if (born := Moment.read(text(patient.resource, "birthDate"))) is None:
+        return Finding(None, remarks=["The Patient has no `birthDate`."], absent=True)
+    oldest, youngest = _years(born.first, as_of.last), _years(born.last, as_of.last)
+    if oldest < 0:
+        raise Unusable("bad_value", f"The Patient was born after {as_of.day}.")
+    if oldest != youngest:
+        raise Unusable("bad_value", f"The `birthDate` is only {shown(born.day)}, which leaves the age open.")
+    return Finding(Value(oldest, f"{oldest} years"), patient)
+
+
+def _years(born: date, day: date) -> int:
+    return day.year - born.year - ((day.month, day.day) < (born.month, born.day))
+
+
+def find_gender(patient: Entry, source: Gender) -> Finding:
+    gender = text(patient.resource, "gender") or "unknown"
+    meanings = {"unknown": None} | {str(name): value for name, value in source.values.items()}
+    if gender not in meanings:
+        raise Unusable("bad_value", f"The binding's `values` give no meaning to the gender {shown(gender)}.")
+    if (meaning := meanings[gender]) is None:
+        return Finding(None, remarks=[f"The Patient's `gender` is {gender}."], absent=True)
+    return Finding(Value(meaning, gender), patient)
