@@ -96,6 +96,7 @@ def upgrade() -> None:
         sa.Column("caller", sa.JSON, nullable=False),
         sa.Column("request", sa.LargeBinary, nullable=False),
         sa.Column("discloses", sa.String),
+        sa.Column("made", sa.String, index=True),
         sa.Column("answer", sa.LargeBinary),
     )
     op.create_table(

@@ -13,6 +13,7 @@ from service.schema import to_json
 from service.store.audit import disclose
 from service.store.callers import concerns
 from service.store.database import Database, new_id
+from service.store.jobs import erase_copy
 from service.store.paging import Page, Paging, page_of
 from service.store.tables import evaluation_rows, evaluations
 
@@ -77,6 +78,7 @@ def delete_evaluation(database: Database, evaluation_id: str) -> None:
     with database.erasing() as connection:
         if not connection.execute(evaluations.delete().where(evaluations.c.id == evaluation_id)).rowcount:
             raise _not_found(evaluation_id)
+        erase_copy(connection, evaluation_id)
 
 
 def _assembled(identity: _Identity, findings: Findings, content: bytes | None) -> Evaluation:

@@ -36,7 +36,7 @@ class JobEntry(TypedDict):
 
 
 class Job(JobEntry):
-    """`result` or `error` is what the direct call would have answered. Both are `erased` with the dataset or model."""
+    """`result` or `error` is what the direct call would have answered. Both are `erased` with what they tell of."""
 
     result: NotRequired[dict[str, Any]]
     error: NotRequired[Problem]
@@ -116,8 +116,8 @@ def beat(database: Database, job: str, progress: float) -> bool:
 
 def succeed_job(database: Database, job: str, result: bytes) -> None:
     with database.bookkeeping() as connection:
-        is_open = _end(connection, job, "succeeded", progress=1)
-        if not (is_open and _keep(connection, job, answer=result, discloses=caller.get().disclosed)):
+        is_open, who = _end(connection, job, "succeeded", progress=1), caller.get()
+        if not (is_open and _keep(connection, job, answer=result, discloses=who.disclosed, made=who.resource)):
             raise Conflict("job_ended", "The job ended meanwhile, so this run stores nothing.")
 
 
@@ -180,6 +180,11 @@ def delete_job(database: Database, job: str) -> None:
     with database.erasing() as connection:
         if not connection.execute(jobs.delete().filter_by(id=job)).rowcount:
             raise _not_found(job)
+
+
+def erase_copy(connection: sa.Connection, made: str) -> None:
+    """Of a model or an evaluation, from the job that made it."""
+    connection.execute(job_contents.delete().filter_by(made=made))
 
 
 def forget_jobs(database: Database, ended_before: datetime) -> None:

@@ -13,6 +13,7 @@ from service.modeling.model import Model
 from service.store.callers import concerns
 from service.store.database import Database, announce_change
 from service.store.datasets import Dataset
+from service.store.jobs import erase_copy
 from service.store.paging import Page, Paging, page_of
 from service.store.tables import model_names, models
 
@@ -100,6 +101,7 @@ def delete_model(database: Database, reference: str) -> None:
         version = read_model(connection, reference)
         concerns(version.id)
         connection.execute(models.delete().where(models.c.id == version.id))
+        erase_copy(connection, version.id)
         announce_change(connection)
         if not version.live:
             return

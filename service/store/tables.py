@@ -135,6 +135,7 @@ jobs = sa.Table(
 )
 
 # What was asked and answered may quote patients' values, so it goes with the dataset or model. Both are JSON.
+# `made` is the id of the model or evaluation of which the answer is a copy.
 job_contents = sa.Table(
     "job_contents",
     metadata,
@@ -145,6 +146,7 @@ job_contents = sa.Table(
     sa.Column("caller", sa.JSON, nullable=False),
     sa.Column("request", sa.LargeBinary, nullable=False),
     sa.Column("discloses", sa.String),
+    sa.Column("made", sa.String, index=True),
     sa.Column("answer", sa.LargeBinary),
 )
 

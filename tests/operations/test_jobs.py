@@ -63,6 +63,16 @@ def test_a_jobs_rows_are_audited_and_go_with_their_dataset(service):
     service.get(job, 404)
 
 
+def test_a_jobs_copy_goes_with_what_it_made(service, therapy):
+    for folder, job in {
+        "models": service.submit("/models", dataset=therapy["dataset"], outcome="RES"),
+        "evaluations": service.submit("/evaluate", model=therapy["id"], rows=True),
+    }.items():
+        service.delete(f"/{folder}/{service.ended(job)['result']['id']}")
+
+        assert service.get(job).keys() & {"erased", "result"} == {"erased"}
+
+
 def test_the_queue_holds_only_ids_as_json(service, therapy):
     job = service.ended(service.submit("/evaluate", model=therapy["id"], rows=True))
     database = database_of(service)
