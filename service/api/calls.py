@@ -23,6 +23,7 @@ from service.store.database import Database
 from service.store.models import Version, find_model
 
 JSON = "application/json"
+MOST_BYTES_ON_THE_LOOP = 2**19
 ASYNC = re.compile(r"(^|,)\s*respond-async\s*($|[,;])", re.IGNORECASE)
 
 

@@ -47,14 +47,24 @@ class Record:
         reference = text(entry.resource, "subject", "reference")
         if entry.resource.get("focus"):  # It is about a fetus or a donor, say.
             return False
-        if reference in self._urls:
-            return reference == self.patient.url
+        if reference and reference == self.patient.url:
+            return True
         server, local = located(reference)
+        if (local or reference) in self._linked:
+            return None
+        if reference in self._urls:
+            return False
         if local != self.patient.reference:
             return False if local and text(self.patient.resource, "id") else None
         # Ids are unique within one server only, and a relative reference is to its writer's own. Behind a proxy, a
         # server's name for itself is not the one by which it is called.
         return (server or entry.server) in (None, self._server, self.patient.server or entry.server) or None
+
+    @cached_property
+    def _linked(self) -> set[str]:
+        """Other records of the same person, such as those that were merged into this one."""
+        others = (text(link, "other", "reference") for link in children(self.patient.resource, "link"))
+        return {located(other)[1] or other for other in others} - {self.patient.reference}
 
     @cached_property
     def _urls(self) -> set[str]:

@@ -110,12 +110,12 @@ def as_rows(
     return rows
 
 
-def replayed(earlier: list[Row], retry: Retry, n_patients: int) -> list[Prediction]:
+def replayed(earlier: list[Row], retry: Retry) -> list[Prediction]:
     """What the first call with this Idempotency-Key was told."""
+    if earlier[0]["retry_body"] is None:
+        raise Conflict("partly_erased", "This call was answered before, and some of its subjects were erased since.")
     if earlier[0]["retry_body"] != retry.body:
         raise Unusable("idempotency_key_reused", "This Idempotency-Key was used with another body. Send a new key.")
-    if len(earlier) < n_patients:
-        raise Conflict("partly_erased", "This call was answered before, and some of its subjects were erased since.")
     return [orjson.loads(row["result"]) for row in earlier]
 
 

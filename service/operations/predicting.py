@@ -1,25 +1,20 @@
-"""Predict for patients in the request, or for every row of a dataset."""
+"""Predict for the patients in a request."""
 
 from typing import Annotated, Any, Self
 
-import numpy as np
 from pydantic import Field, SkipValidation, model_validator
 from typing_extensions import TypedDict
 
 from service.errors import Unusable
-from service.modeling.patients import from_records, from_table
+from service.modeling.patients import from_records
 from service.modeling.prediction import Prediction, predictions
 from service.modeling.recipe import Label, Threshold
-from service.modeling.scoring import score, score_all
-from service.operations.context import Context, DatasetReference, OnModel
+from service.modeling.scoring import score_all
+from service.operations.context import DatasetReference, OnModel
 from service.operations.outcomes import Retry, Subject, as_rows
 from service.settings import Limits
-from service.store.audit import disclose
-from service.store.datasets import open_table
-from service.store.models import Version, find_model
+from service.store.models import Version
 from service.store.predictions import Row
-from service.tables.table import Column, Numbers
-from service.tables.writing import to_csv
 
 
 class Predicting(OnModel):
@@ -65,7 +60,7 @@ def predict_patients(
     """The answer, and what must be stored before it is given."""
     model, records = version.model, request.patients or []
     check_batch(len(records), model.design.width, limits)
-    patients, threshold = from_records(model.design, records), _threshold(version, request)
+    patients, threshold = from_records(model.design, records), threshold_of(version, request.threshold)
     scores = score_all(model, patients, request.extrapolate)
     found, subjects = predictions(model, patients, scores, threshold, request.explain), request.subjects
     rows = as_rows(version.id, subjects, patients.values, scores.logit, threshold, found, retry) if subjects else []
@@ -80,44 +75,8 @@ def check_batch(n_patients: int, width: int, limits: Limits) -> None:
         raise Unusable("too_many_patients", detail)
 
 
-def predict_dataset(context: Context, request: Predicting) -> Predicted:
-    version, table = find_model(context.database, request.model), open_table(context.database, request.dataset or "")
-    disclose(context.database, table.dataset["id"])
-    model, threshold = version.model, _threshold(version, request)
-    ids = None if request.id_column is None else _cells(table[request.id_column])
-    model.design.check(context.settings, table.n_rows)
-    if request.explain:
-        check_batch(table.n_rows, model.design.width, context.settings)
-    patients = from_table(model.design, table)
-    found = predictions(model, patients, score(model, patients, request.extrapolate), threshold, request.explain)
-    for row, prediction in enumerate(found):
-        prediction["row"] = row + 1
-        if ids is not None:
-            prediction["id"] = ids[row]
-    return predicted(version, threshold, found)
-
-
-def predict_dataset_as_csv(context: Context, request: Predicting) -> bytes:
-    return as_csv(predict_dataset(context, request), request.id_column)
-
-
-def as_csv(answer: Predicted, id_column: str | None) -> bytes:
-    found: list[Any] = answer["predictions"]
-    columns: dict[str, list[object]] = {"row": list(range(1, len(found) + 1))}
-    results = {name: [p.get(name) for p in found] for name in ("probability", "label", "lower", "upper")}
-    results |= {name: [", ".join(p.get(name, ())) or None for p in found] for name in ("extrapolated", "imputed")}
-    results["error"] = [p.get("error") for p in found]
-    for name in next((p["explanation"]["contributions"] for p in found if "explanation" in p), ()):
-        results[f"contribution of {name}"] = [
-            p["explanation"]["contributions"][name] if "explanation" in p else None for p in found
-        ]
-    if id_column is not None:
-        columns["id" if id_column in columns | results else id_column] = [p["id"] for p in found]
-    return to_csv(columns | results)
-
-
-def _threshold(version: Version, request: Predicting) -> float:
-    return version.model.summary.threshold if request.threshold is None else request.threshold
+def threshold_of(version: Version, given: float | None) -> float:
+    return version.model.summary.threshold if given is None else given
 
 
 def predicted(version: Version, threshold: float, found: list[Prediction]) -> Predicted:
@@ -129,9 +88,3 @@ def predicted(version: Version, threshold: float, found: list[Prediction]) -> Pr
         "threshold": threshold,
         "predictions": found,
     }
-
-
-def _cells(column: Column) -> list[Any]:
-    if not isinstance(column, Numbers):
-        return list(np.array([*column.levels, None], object)[column.codes])
-    return [None if v != v else int(v) if v.is_integer() and abs(v) < 2**53 else v for v in column.values.tolist()]

@@ -100,8 +100,12 @@ def set_outcome(database: Database, prediction_id: str, had_event: bool | None) 
 
 
 def erase_subject(database: Database, subject: str) -> int:
+    """The other predictions of their calls lose the digest of the body, which held the subject's values too."""
+    is_theirs = predictions.c.subject == subject
+    calls = sa.select(predictions.c.retry_key).where(is_theirs)
     with database.erasing() as connection:
-        return connection.execute(predictions.delete().where(predictions.c.subject == subject)).rowcount
+        connection.execute(predictions.update().where(predictions.c.retry_key.in_(calls)), {"retry_body": None})
+        return connection.execute(predictions.delete().where(is_theirs)).rowcount
 
 
 def count_predictions(database: Database, selection: Selection) -> int:

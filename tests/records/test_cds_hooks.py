@@ -21,6 +21,10 @@ from harness.fhir import (
 )
 from harness.service import Service
 
+from service.settings import Settings
+from service.store.database import Database
+from service.store.tokens import is_first_use
+
 PUBLIC_URL, ORIGIN = "https://risk.example/api", "https://ehr.example"
 EC_KEY, STRANGERS_KEY = ec.generate_private_key(ec.SECP384R1()), ec.generate_private_key(ec.SECP384R1())
 RSA_KEY = rsa.generate_private_key(65537, 2048)
@@ -35,7 +39,7 @@ TIMELESS = {
 
 
 @pytest.fixture(scope="module")
-def ehr(new_database, fhir_server, tmp_path_factory):
+def ehr(fhir_server, tmp_path_factory):
     """A service that trusts the mock and three clients. `name` is its bound model."""
     clients = [
         {"issuer": ORIGIN, "keys": [EC_JWK]},
@@ -44,7 +48,7 @@ def ehr(new_database, fhir_server, tmp_path_factory):
     ]
     lists = {"cds_clients": clients, "fhir_servers": [fhir_server.base], "cors_origins": [ORIGIN]}
     settings = {name: json.dumps(value) for name, value in lists.items()}
-    settings |= {"database_url": new_database(), "public_url": PUBLIC_URL, "fhir_probability": "fraction"}
+    settings |= {"public_url": PUBLIC_URL, "fhir_probability": "fraction"}
     running = Service(tmp_path_factory.mktemp("ehr"), max_json_bytes=2**20, **settings).start()
     running.name = bound_heart(running, predictors=TIMELESS)
     yield running
@@ -156,6 +160,13 @@ def test_another_patients_prefetch_is_not_used(ehr, server):
     assert "no Patient 'other'" in why_not(ehr, hook(patient="other", prefetch=prefetch(ehr, server)))
 
 
+def test_a_server_behind_a_proxy_may_call_itself_by_another_name(ehr, server):
+    found = prefetch(ehr, server)
+    for entry in (entry for own in found.values() for entry in own.get("entry", ())):
+        entry["fullUrl"] = "http://inner.example/fhir/{resourceType}/{id}".format(**entry["resource"])
+    assert risk_on(card_for(ehr, hook(server, prefetch=found))) == pytest.approx(heart_percent(AGE))
+
+
 def test_a_large_prefetch_gives_the_same_card(ehr, server):
     found = prefetch(ehr, server)
     found["patient"]["photo"] = [{"data": "AAAA" * 150_000}]
@@ -186,7 +197,7 @@ def test_a_next_link_cannot_leave_the_server(ehr, server, path):
         ((200, {}, []), "not a Bundle"),
         ((200, {"Content-Length": "99"}, b"{"), "could not be read"),
         ((200, {}, bundle({"resourceType": "OperationOutcome", "issue": [{"severity": "error"}]})), "broke off"),
-        ((200, {}, bundle(link=[{"relation": "next", "url": "Condition?again"}])), "more than 50 pages"),
+        ((200, {}, bundle(link=[{"relation": "next", "url": "Condition?code=http://again"}])), "more than 50 pages"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -210,12 +221,12 @@ def test_text_stays_text_on_a_card(ehr, server):
     assert card["indicator"] == "info"
 
 
-def test_feedback_counts_once_for_the_version_that_made_the_card(ehr, server):
-    name = bound_heart(ehr, predictors=TIMELESS)
-    first, second = (card_for(ehr, hook(server), name) for _ in range(2))
-    ehr.post("/models/import", 201, **example("heart_model") | {"name": name})
-    ehr.call("PUT", f"/models/{name}@2/fhir", json=example("heart_binding"))
-    ehr.call("PUT", f"/models/{name}/live", json={"version": 2})
+def test_feedback_counts_once_for_the_version_that_made_the_card(service):
+    name = bound_heart(service, predictors=TIMELESS)
+    first, second = (service.post(f"/cds-services/{name}", **example("heart_hook"))["cards"][0] for _ in range(2))
+    service.post("/models/import", 201, **example("heart_model") | {"name": name})
+    service.call("PUT", f"/models/{name}@2/fhir", json=example("heart_binding"))
+    service.call("PUT", f"/models/{name}/live", json={"version": 2})
     reason = {"reason": first["overrideReasons"][0], "userComment": "Seen last week"}
     feedback = [
         {
@@ -230,12 +241,23 @@ def test_feedback_counts_once_for_the_version_that_made_the_card(ehr, server):
     ]
 
     for _ in range(2):
-        assert signed(ehr, f"/cds-services/{name}/feedback", {"feedback": feedback}).status_code == 200
+        service.post(f"/cds-services/{name}/feedback", feedback=feedback)
 
     counts = {"accepted": 1, "overridden": 1, "override_reasons": {"wrong-values": 1}}
-    assert ehr.get(f"/models/{name}@1/monitoring")["cards"] == counts
-    assert ehr.get(f"/models/{name}@2/monitoring")["cards"]["accepted"] == 0
+    assert service.get(f"/models/{name}@1/monitoring")["cards"] == counts
+    assert service.get(f"/models/{name}@2/monitoring")["cards"]["accepted"] == 0
+
+
+def test_a_signed_call_is_audited_under_its_issuer(ehr):
+    assert signed(ehr, f"/cds-services/{ehr.name}/feedback", {"feedback": []}).status_code == 200
     assert ORIGIN in ehr.get("/audit", action="take_feedback")["items"][0]["key"]
+
+
+def test_a_used_token_is_known_until_it_expires(service):
+    database, own = Database(Settings(**service.settings)), str(uuid.uuid4())
+    uses = [is_first_use(database, own + str(left), time.time() + left) for left in (60, 60, -1, -1)]
+    database.engine.dispose()
+    assert uses == [True, False, True, True]
 
 
 def unsigned(header, claims):

@@ -33,8 +33,8 @@ def test_a_stored_prediction_gives_back_the_answer_and_its_inputs(service):
 
 
 @pytest.mark.parametrize("subjects", [[], ["a", "b"], [""], ["a\0"], [7], ["x" * 201]])
-def test_unusable_subjects_are_refused(service, therapy, subjects):
-    detail = service.refusal("/predict", "invalid_request", model=therapy["id"], patients=[PATIENT], subjects=subjects)
+def test_unusable_subjects_are_refused(lite, heart, subjects):
+    detail = lite.refusal("/predict", "invalid_request", model=heart, patients=[PATIENT], subjects=subjects)
     assert "subjects" in detail
 
 
@@ -97,6 +97,7 @@ def test_erasing_a_subject_leaves_the_others(service, therapy):
 
     assert [service.get("/predictions", subject=name)["total"] for name in (subject, other)] == [0, 1]
     assert keep(service, therapy["id"], [subject, other], key).status_code == 409
+    assert keep(service, therapy["id"], ["a wrong guess", other], key).status_code == 409
     trail = service.get("/audit", action="erase_subject")
     assert trail["total"]
     assert subject not in str(trail)

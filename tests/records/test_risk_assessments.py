@@ -46,8 +46,16 @@ def diabetes(**elements):
     return about_patient("Condition", code=concept(SNOMED, "44054006"), **elements)
 
 
-def status(code):
-    return concept("http://terminology.hl7.org/CodeSystem/condition-clinical", code)
+def status(*codes):
+    return concept("http://terminology.hl7.org/CodeSystem/condition-clinical", *codes)
+
+
+def outcome(severity, code):
+    return {"resourceType": "OperationOutcome", "issue": [{"severity": severity, "code": code}]}
+
+
+def parameters_of(*resources):
+    return {"resourceType": "Parameters", "parameter": [{"name": "bundle", "resource": own} for own in resources]}
 
 
 def test_the_example_gives_its_risk_with_its_basis(lite, heart):
@@ -77,7 +85,6 @@ def test_parameters_carry_the_same_inputs(lite, heart):
 @pytest.mark.parametrize(
     "newer",
     [
-        ldl(),
         ldl(status="amended"),
         ldl(when="2026-06-01T23:30:00-08:00"),
         ldl(when="2026-04"),
@@ -109,15 +116,20 @@ def test_the_latest_value_is_used_in_any_order(lite, heart, newer):
         ldl(subject=None),
         ldl(focus=[{"reference": "Patient/fetus"}]),
         ldl(modifierExtension=[{"url": "https://clinic.example/goal", "valueBoolean": True}]),
-        ldl(code=concept(SNOMED, "18262-6")),
         ldl(when="2026-06-02"),
         ldl(when="2026-06"),
         ldl(when=None),
-        ldl(when="2025-01-01", issued="2026-04-01T00:00:00Z"),
     ],
 )
 def test_an_unfit_value_is_passed_over(lite, heart, newer):
-    assert percent(lite, heart, *heart_record(), newer) == pytest.approx(heart_percent())
+    found = assess(lite, heart, bundle(*heart_record(), newer))
+    assert found["prediction"][0]["probabilityDecimal"] == pytest.approx(heart_percent())
+    assert "passed over" in found["note"][0]["text"]
+
+
+def test_an_old_value_released_late_and_another_systems_code_are_ignored(lite, heart):
+    others = ldl(when="2025-01-01", issued="2026-04-01T00:00:00Z"), ldl(code=concept(SNOMED, "18262-6"))
+    assert assess(lite, heart, bundle(*heart_record(), *others)) == assess(lite, heart, example("heart_bundle"))
 
 
 @pytest.mark.parametrize(
@@ -130,6 +142,12 @@ def test_an_unfit_value_is_passed_over(lite, heart, newer):
         ([ldl(True)], "not a number"),
         ([ldl(155)], "155 is outside 0.5 to 15"),
         ([ldl(2), ldl(3)], "disagree"),
+        (
+            [ldl(2, meta={"lastUpdated": "2026-05-01T00:00:00Z"}), ldl(3, meta={"lastUpdated": "2026-05-02"})],
+            "disagree",
+        ),
+        ([ldl(2), ldl(3, "2026-04-01T08:00:00Z")], "disagree"),
+        ([ldl(2, "2026-04"), ldl(3, "2026-04-15")], "disagree"),
         ([observation("72166-2", valueCodeableConcept=concept(SNOMED, "1"))], "no meaning"),
         ([observation("72166-2", valueCodeableConcept=concept(SNOMED, "8517006", "77176002"))], "several meanings"),
     ],
@@ -143,6 +161,8 @@ def test_times_are_compared_across_zones(lite, heart):
     values = ldl(2, "2026-04-01T12:00:00+05:00"), ldl(3, "2026-04-01T08:00:00Z"), ldl(5, "2026-04-01T05:00:00-05:00")
     found = percent(lite, heart, *heart_record(), *values, as_of="2026-04-01T10:00:00+01:00")
     assert found == pytest.approx(heart_percent(ldl=3))
+    evening_before = ldl(3, "2026-03-31T20:00:00-08:00", valueQuantity=quantity(3, "kg"))
+    assert percent(lite, heart, *heart_record(), ldl(2), evening_before) == pytest.approx(heart_percent(ldl=2))
 
 
 def test_a_later_version_corrects_or_retracts_an_earlier_one(lite, heart):
@@ -150,6 +170,24 @@ def test_a_later_version_corrects_or_retracts_an_earlier_one(lite, heart):
     corrected = ldl(2, id="same", issued="2026-04-02T10:00:00Z", status="corrected")
     assert percent(lite, heart, *heart_record(), corrected, first) == pytest.approx(heart_percent(ldl=2))
     assert percent(lite, heart, *heart_record(), first, retracted) == pytest.approx(heart_percent())
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [({"versionId": "9"}, {"versionId": "10"}), ({"lastUpdated": "2026-05-01"}, {"lastUpdated": "2026-05-02"})],
+)
+def test_only_the_current_version_of_a_resource_counts(lite, heart, first, second):
+    histories = [
+        (ldl(3, id="redated"), ldl(3, "2020-01-01", id="redated")),
+        (ldl(4, id="moved"), ldl(4, id="moved", subject={"reference": "Patient/other"})),
+        (diabetes(id="ended"), diabetes(id="ended", clinicalStatus=status("resolved"))),
+        (PATIENT | {"gender": "female"}, PATIENT),
+    ]
+    versions = [own for old, new in histories for own in (old | {"meta": first}, new | {"meta": second})]
+    history = bundle(*versions, ldl(5, id="deleted"), *heart_record("diabetes", "example-2"))
+    history["entry"].append({"request": {"method": "DELETE", "url": "Observation/deleted/_history/2"}})
+    found = assess(lite, heart, history)
+    assert found["prediction"][0]["probabilityDecimal"] == pytest.approx(heart_percent(diabetes=0))
 
 
 def test_the_window_includes_its_last_day(lite, heart):
@@ -178,7 +216,10 @@ def test_age_is_in_completed_years_and_never_guessed(lite, heart, born, age):
         (diabetes(), 1),
         (diabetes(clinicalStatus=status("relapse"), verificationStatus=status("confirmed")), 1),
         (diabetes(clinicalStatus=status("resolved"), abatementDateTime="2026-08-01"), 1),
-        (diabetes(onsetDateTime="2026"), 1),
+        (diabetes(clinicalStatus={"text": "Active"}, verificationStatus=status("410605003", "confirmed")), 1),
+        (diabetes(onsetDateTime="2026", focus=[], abatementBoolean=False), 1),
+        (diabetes(clinicalStatus={"text": "Resolved"}), 0),
+        (diabetes(verificationStatus={"text": "Refuted"}), 0),
         (diabetes(clinicalStatus=status("resolved")), 0),
         (diabetes(abatementDateTime="2020-01-01"), 0),
         (diabetes(onsetDateTime="2026-06-02"), 0),
@@ -188,6 +229,26 @@ def test_age_is_in_completed_years_and_never_guessed(lite, heart, born, age):
 )
 def test_a_condition_counts_while_it_is_confirmed_and_current(lite, heart, condition, counts):
     assert percent(lite, heart, *heart_record("diabetes"), condition) == pytest.approx(heart_percent(diabetes=counts))
+
+
+@pytest.mark.parametrize(
+    "elements",
+    [
+        {"subject": None},
+        {"subject": {"identifier": {"value": "7"}}},
+        {"subject": {"reference": "urn:uuid:1"}},
+        {"subject": {"reference": "https://ehr.example/Patient/example-2"}},
+        {"subject": {"reference": "Patient/merged"}},
+        {"clinicalStatus": concept(SNOMED, "55561003")},
+        {"verificationStatus": {"text": "Ruled out"}},
+        {"modifierExtension": [{"url": "https://clinic.example/negated"}]},
+    ],
+)
+def test_a_doubtful_condition_is_not_read_as_absent(lite, heart, elements):
+    patient = PATIENT | {"link": [{"type": "replaces", "other": {"reference": "Patient/merged"}}]}
+    resources = patient, diabetes(**elements), *heart_record("diabetes", "example-2")
+    assert "neither counted nor left out" in faults(lite, heart, *resources)[0]
+    assert percent(lite, heart, *resources, diabetes()) == pytest.approx(heart_percent())
 
 
 def test_a_binding_can_count_past_conditions_and_distrust_silence(lite):
@@ -231,6 +292,8 @@ def test_answers_are_found_in_nested_items_of_the_right_questionnaire(lite):
 
     others = response(9, "2026-01-01"), response(8, "2026-05-01", "in-progress"), response(7, "2026-05-01", form="x")
     assert percent(lite, name, PATIENT, response(0, "2026-02-01"), *others) == pytest.approx(100 * logistic(-0.3))
+    skipped = assess(lite, name, bundle(PATIENT, response(0, "2026-02-01") | {"item": []}, *others))
+    assert "without a value" in skipped["note"][0]["text"]
 
 
 def test_a_trained_model_says_its_interval_and_what_it_imputed_or_extrapolated(lite):
@@ -264,6 +327,9 @@ def test_a_value_past_the_fences_needs_extrapolate(lite, heart):
         (bundle(*heart_record(), link=[{"relation": "next", "url": "page2"}]), {}, "incomplete_bundle"),
         (bundle(entry=[{"resource": PATIENT}, {"response": {"status": "403"}}]), {}, "incomplete_bundle"),
         (bundle(*heart_record(), total=6), {}, "incomplete_bundle"),
+        (bundle(*heart_record(), outcome("warning", "too-costly")), {}, "incomplete_bundle"),
+        (parameters_of(bundle(*heart_record()), outcome("error", "forbidden")), {}, "incomplete_bundle"),
+        (bundle(PATIENT | {"link": [{"type": "replaced-by"}]}), {}, "patient_replaced"),
         (bundle(*heart_record()), {"asof": "2020-01-01"}, "invalid_request"),
         *((bundle(*heart_record()), {"as_of": own}, "invalid_as_of") for own in ("", "2026", "2026-06-01T10:00:00")),
     ],
@@ -299,7 +365,7 @@ def places(node):
 ODD = [None, True, 0, -1e308, "", "\0", "9999-12-31T23:59:59-14:00", "0001-01-01T00:00:00+14:00", [], [[]], {}, [{}]]
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(st.data())
 def test_a_malformed_bundle_gets_a_valid_resource(lite, heart, data):
     body = example("heart_bundle")

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import orjson
 from fastapi import Response
 
-from service.api.calls import Call, answer
+from service.api.calls import MOST_BYTES_ON_THE_LOOP, Call, answer
 from service.api.documentation import EXAMPLE_MODEL, ModelPath, examples, json_body
 from service.api.routing import Needs, guarded_router
 from service.errors import ServiceError, Unusable
@@ -20,7 +20,6 @@ from service.settings import shipped
 router = guarded_router("Record systems")
 deleting = guarded_router("Delete")
 
-MOST_BYTES_ON_THE_LOOP = 2**19
 BINDING, BUNDLE = (
     orjson.loads((shipped("examples") / f"therapy_{name}.json").read_bytes()) for name in ("binding", "bundle")
 )

@@ -8,7 +8,7 @@ from service.api.calls import Call, answer
 from service.api.documentation import EXAMPLE_DATASET, EXAMPLE_MODEL, json_body
 from service.api.routing import Needs, guarded_router
 from service.errors import Unusable
-from service.operations import predicting
+from service.operations import predicting, predicting_rows
 from service.operations.outcomes import Retry, replayed
 from service.operations.predicting import Predicted, Predicting
 from service.schema import validated
@@ -49,8 +49,8 @@ async def predict(call: Call) -> Response:
     if request.patients is None:
         caller.get().require("read")
         if CSV in call.headers.get("accept", ""):
-            return await call.run(predicting.predict_dataset_as_csv, request, media_type=CSV)
-        return await call.run(predicting.predict_dataset, request)
+            return await call.run(predicting_rows.predict_dataset_as_csv, request, media_type=CSV)
+        return await call.run(predicting_rows.predict_dataset, request)
     key = call.headers.get("idempotency-key") if request.subjects else None
     retry = Retry.of(caller.get().key, key, await call.body()) if key else None
     version, limits, database = await call.model(request.model), call.services.settings, call.services.database
@@ -67,5 +67,5 @@ async def predict(call: Call) -> Response:
         if not rows or (stored := await recorder_of(database).save(rows)) is rows:
             return answer(predicted)
     assert retry
-    found = replayed(stored, retry, len(request.patients))
+    found = replayed(stored, retry)
     return answer(predicting.predicted(await call.model(stored[0]["model"]), stored[0]["threshold"], found))

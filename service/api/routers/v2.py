@@ -8,7 +8,7 @@ from typing import Any
 from fastapi import Response
 
 from service.api import inference
-from service.api.calls import Call, answer
+from service.api.calls import MOST_BYTES_ON_THE_LOOP, Call, answer
 from service.api.documentation import EXAMPLE_MODEL, json_body
 from service.api.inference import Inference
 from service.api.routing import Endpoint, Needs, guarded_router
@@ -19,7 +19,6 @@ from service.store.models import Version
 router = guarded_router("Record systems")
 
 JSON_LENGTH = "Inference-Header-Content-Length"
-MOST_BYTES_ON_THE_LOOP = 2**19
 BODY = json_body(
     Inference,
     by_name={
