@@ -10,6 +10,7 @@ from service.modeling.model import Model
 from service.modeling.notices import Notice, dropped_notices
 from service.modeling.patients import from_table
 from service.modeling.scoring import fault, score
+from service.modeling.screening import is_repeated_patient_id
 from service.schema import Schema
 from service.stats.arrays import Floats, Ints
 from service.tables.table import Table
@@ -65,5 +66,9 @@ def apply_to(model: Model, table: Table, options: NewData) -> Tested:
 
     known = recipe.patient_id if recipe and recipe.patient_id in table.names else None
     patient_id = known if options.patient_id is None else options.patient_id
+    if patient_id is None and not (recipe and recipe.independent_rows):
+        for name in (name for name in table.names if is_repeated_patient_id(table, name)):
+            detail = f"{shown(name)} looks like a patient id, and repeats. Without `patient_id`, results look too sure."
+            warnings.append(Notice(code="repeated_patients", column=name, detail=detail))
     numbers = None if patient_id is None else patient_numbers(table[patient_id], rows)
     return Tested(scores.logit[rows], y[rows], rows, patient_id, numbers, scores.values[:, rows], warnings)

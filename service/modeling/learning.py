@@ -90,7 +90,7 @@ def _knots(name: str, values: Floats, wanted: int | list[float] | None) -> list[
     if not isinstance(wanted, int):
         return wanted
     knots = default_knots(values, wanted)
-    if len(knots) < wanted:
-        detail = f"{shown(name)} has too few distinct values for {wanted} knots. Ask for fewer, or give the knots."
+    if len(knots) < 3:
+        detail = f"{shown(name)} has too many ties to place three knots. Give the knots, or leave the spline out."
         raise Unusable("too_few_values", detail)
     return knots

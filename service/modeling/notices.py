@@ -6,8 +6,9 @@ from service.errors import shown
 from service.schema import Schema
 from service.stats.arrays import Floats
 from service.stats.metrics import above
+from service.tables.cells import to_number
 
-MISSING_CODES = frozenset({-9999, -999, -99, -9, -1, 77, 88, 98, 99, 777, 888, 998, 999, 8888, 9998, 9999, 99999})
+MISSING_CODES = frozenset({-9999, -999, -99, -9, -1, 9, 77, 88, 98, 99, 777, 888, 998, 999, 8888, 9998, 9999, 99999})
 MOST_CODES = 7
 
 
@@ -36,6 +37,17 @@ def number_notices(name: str, values: Floats) -> list[Notice]:
         detail = f"{shown(name)} rises by 1 in each row. If it only counts the rows, leave it out of `predictors`."
         notices.append(Notice(code="possible_row_counter", column=name, detail=detail))
     return notices
+
+
+def level_notices(name: str, levels: list[str]) -> list[Notice]:
+    """For a column that the user did not call categorical."""
+    if len(levels) < 3 or None in map(to_number, levels):
+        return []
+    detail = (
+        f"{shown(name)} was fitted as {len(levels)} categories, since numbers with leading zeros are read as codes. "
+        "If they are measurements, save them without the zeros."
+    )
+    return [Notice(code="numbers_as_levels", column=name, detail=detail)]
 
 
 def threshold_notices(risks: Floats, y: Floats, threshold: float) -> list[Notice]:

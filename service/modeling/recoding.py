@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from service.modeling.recipe import Label
-from service.tables.cells import level_key, to_number
+from service.tables.cells import IDENTIFIER, level_key, to_number
 from service.tables.table import Column, Labels, Numbers
 
 
@@ -14,12 +14,13 @@ def keyed(replacements: Mapping[str, Label | None]) -> dict[str, Label | None]:
 
 
 def recoded(column: Column, replacements: Mapping[str, Label | None] | None) -> Column:
-    """Where only numbers remain, as once `<0.5` is replaced, the column is numeric."""
+    """Where only numbers remain, as once `<0.5` is replaced, the column is numeric. Codes such as `01` stay text."""
     if not replacements:
         return column
     labels, replacements = column.as_labels(), keyed(replacements)
     cells = [replacements.get(level_key(level), level) for level in labels.levels]
-    numbers = [to_number(cell) for cell in cells]
+    are_codes = any(isinstance(cell, str) and IDENTIFIER.match(cell) for cell in cells)
+    numbers = [None if are_codes else to_number(cell) for cell in cells]
     n_text = sum(cell is not None and number is None for cell, number in zip(cells, numbers, strict=True))
     if not n_text:
         return Numbers(column.name, np.array([*numbers, None], float)[labels.codes])

@@ -23,7 +23,7 @@ PATIENT_ID = re.compile(
 )
 ANY_ID = re.compile(r"(.* )?(id|uuid|guid|identifier)( [0-9]+)?|id .*")
 COUNTER = re.compile(
-    rf"|row ?(names?|id)?|index|idx|unnamed 0|obs|seq|seqn|serial|n|{_PERSON}|(.* |row)?{_NUMBER}|sample|specimen"
+    rf"|row ?(names?|id)?|index|idx|unnamed 0|obs|seq|seqn|serial|n|{_PERSON}|(.* |row|seq)?{_NUMBER}|sample|specimen"
 )
 FEWEST_PATIENTS = 5
 MANY_LEVELS = 20

@@ -9,7 +9,7 @@ from service.errors import Unusable, shown
 from service.modeling.cohort import Cohort, gather
 from service.modeling.inference import coefficient_table, fit_statistics, interval_method, sample_size
 from service.modeling.model import Exclusion, Model, SampleSize, SelectionStep, Summary
-from service.modeling.notices import Notice, dropped_notices, number_notices, threshold_notices
+from service.modeling.notices import Notice, dropped_notices, level_notices, number_notices, threshold_notices
 from service.modeling.predictors import Numeric
 from service.modeling.preparation import Prepared, prepare
 from service.modeling.recipe import Recipe
@@ -148,9 +148,14 @@ def _column_notices(table: Table, prepared: Prepared, recipe: Recipe) -> Iterato
             yield Notice(code="many_imputed", column=name, detail=detail)
         if isinstance(predictor, Numeric):
             yield from number_notices(name, values)
+            if isinstance(wanted := recipe.splines.get(name), int) and len(predictor.terms) + 1 < wanted:
+                detail = f"{shown(name)} has so many ties that its {wanted} knots fall on {predictor.knots}."
+                yield Notice(code="fewer_knots", column=name, detail=detail)
             if predictor.range != predictor.limits[1:3]:
                 detail = f"Some training values of {shown(name)} lie outside its `ranges`. They were used as they are."
                 yield Notice(code="outside_ranges", column=name, detail=detail)
+        elif name not in (*recipe.categorical, *recipe.reference):
+            yield from level_notices(name, predictor.levels)
     for name, replacements in recipe.recode.items():
         present = set(map(level_key, table[name].as_labels().levels))
         for old in (old for old in replacements if level_key(old) not in present):

@@ -6,7 +6,12 @@ import unicodedata
 
 from service.tables.table import number_text
 
-MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "."})
+# The last six are how German Excel, SPSS, R, MATLAB and database dumps write a gap.
+MISSING = frozenset(
+    {"", "na", "n/a", "#n/a", "nan", "null", ".", "#nv", "#null!", "<na>", "<undefined>", "<missing>", "\\n"}
+)
+# Digits that a float would not give back.
+IDENTIFIER = re.compile("^(0[0-9]+|[0-9]{16,})$")
 NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
 # Narrower than a number, as `007` and `07` are different ids, and so are `0e12` and `0e34`.
 CODE = re.compile(r"[+-]?(0|[1-9][0-9]{0,14})\.[0-9]*|\+[0-9]|-0")

@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from service.errors import Unusable, listed, shown
-from service.tables.cells import MISSING, level_key, to_number
+from service.tables.cells import IDENTIFIER, MISSING, level_key, to_number
 from service.tables.labels import labels_of
 from service.tables.numerals import Numerals, matches, read_numerals
 from service.tables.options import Decimal, ReadAs, ReadOptions
@@ -19,9 +19,6 @@ from service.tables.series import Cells
 from service.tables.spellings import Spellings, spellings_of
 from service.tables.table import Column, Numbers, Table
 from service.tables.totals import ends_in_total
-
-# Digits that a float would not give back.
-IDENTIFIER = "^(0[0-9]+|[0-9]{16,})$"
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,7 +127,7 @@ def _typed(column: _Scanned, marks: set[Decimal], delimiter: str | None, options
         text = None if text is None else text.set(pl.Series(declared), None)
     if text is None:
         return Numbers(column.name, values)
-    if not column.numerals.marks and text.str.contains(IDENTIFIER).any() and not _is_exact(text, values):
+    if not column.numerals.marks and text.str.contains(IDENTIFIER.pattern).any() and not _is_exact(text, values):
         return labels_of(column.name, text, None, column.spellings.counts)
     n_words = int(np.isnan(values).sum()) - text.null_count()
     if n_words and (n_words == text.count() or not _are_none(text.filter(np.isnan(values)))):

@@ -133,6 +133,15 @@ def test_external_data_that_do_not_suit_the_model_are_refused(lite, change, code
     assert next(iter(change)) in lite.refusal("/evaluate", code, model=model["id"], method="external", dataset=dataset)
 
 
+def test_repeated_patients_in_external_data_get_a_warning(lite):
+    dataset = lite.upload(as_csv(clinic(600) | {"mrn": np.arange(600) // 3}))
+    request = {"model": published(lite)["id"], "method": "external", "dataset": dataset}
+
+    for options, expected in [({}, True), ({"patient_id": "mrn"}, False)]:
+        warnings = lite.post("/evaluate", **request, **options)["warnings"]
+        assert ("repeated_patients" in [warning["code"] for warning in warnings]) == expected
+
+
 @pytest.mark.parametrize("method", ["intercept", "intercept_slope"])
 def test_recalibration_equals_statsmodels_and_makes_a_version(service, method):
     columns, base = clinic(600), published(service)

@@ -202,6 +202,26 @@ def test_recoding_serves_training_and_prediction(lite):
     assert raw == clean
 
 
+def test_codes_with_leading_zeros_stay_categories_when_recoded(lite):
+    sites = np.resize(["01", "02", "03", "99"], 300)
+    clean = lite.train(as_csv(clinic() | {"site": np.where(sites == "99", "", sites)}))
+    dataset, recode = as_csv(clinic() | {"site": sites}), {"site": {"99": None}}
+
+    plain, named = lite.train(dataset, recode=recode), lite.train(dataset, recode=recode, categorical=["site"])
+
+    assert "site[02]" in estimates(clean)
+    assert estimates(plain) == estimates(named) == estimates(clean)
+    assert warned(plain) - warned(named) == {("numbers_as_levels", "site")}
+
+
+def test_a_spline_makes_do_with_the_knots_that_ties_leave(lite):
+    nodes = np.repeat(range(11), [120, 20, 15, 10, 9, 8, 6, 5, 3, 2, 2])
+
+    model = lite.train(as_csv({"nodes": nodes, "y": clinic(200)["y"]}), splines={"nodes": 4})
+
+    assert (model["inputs"][0]["knots"], ("fewer_knots", "nodes") in warned(model)) == ([0, 1, 7], True)
+
+
 def test_what_only_the_user_can_judge_is_a_warning(lite):
     columns = clinic() | {"stage": np.arange(300) % 4 + 1}
     columns["ldl"][3] = 999

@@ -21,6 +21,21 @@ def test_default_knots_match_rms(samples, case, knots):
     assert_allclose(default_knots(samples.read(case).x[:, 1], len(knots)), knots, 1e-9)
 
 
+@pytest.mark.parametrize(
+    ("values", "count", "knots"),
+    [
+        # R: rcspline.eval(values, nk = count, knots.only = TRUE)
+        (np.r_[[0] * 30, 1:71], 4, [1, 5.4, 36, 66]),
+        (np.r_[[0] * 30, 1:171, [200] * 20], 3, [1, 85.5, 170]),
+        (np.r_[1:151, [200] * 20], 3, [75, 134.2, 150]),
+        (np.repeat(range(11), [120, 20, 15, 10, 9, 8, 6, 5, 3, 2, 2]), 4, [0, 1, 7]),
+        (np.repeat(range(11), [120, 20, 15, 10, 9, 8, 6, 5, 3, 2, 2]), 3, [0, 2, 5]),
+    ],
+)
+def test_knots_among_ties_match_rms(values, count, knots):
+    assert_allclose(default_knots(values.astype(float), count), knots, 1e-9)
+
+
 def test_spline_basis_matches_rms():
     # R: rcspline.eval(c(0, 2, 4, 12), knots = c(1, 3, 6, 10), inclx = TRUE)
     expected = [[0, 0, 0], [2, 0.01234567901, 0], [4, 0.33333333333, 0.01234567901], [12, 10.5555555556, 4.40740740741]]

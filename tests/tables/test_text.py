@@ -164,6 +164,15 @@ def test_row_labels_from_pandas_and_r_are_named_as_an_id(read, text):
     assert read(text) == {"row_id": [1, 2, 3], "a": [5, 7, 9], "b": [6, 8, 9]}
 
 
+def test_the_row_labels_of_a_subset_in_r_need_not_count_from_one(read):
+    assert read('"a"\t"b"\n"85"\t5\t6\n"87"\t7\t8\n"4"\t9\t9\n') == {
+        "row_id": [85, 87, 4],
+        "a": [5, 7, 9],
+        "b": [6, 8, 9],
+    }
+    assert "Row 1" in read.refusal("a\tb\n85\t5\t6\n87\t7\t8\n4\t9\t9\n", "ragged_row")
+
+
 def test_values_under_no_name_are_kept(read):
     assert read("a,,c\n1,2,3\n4,5,6\n")["x2"] == [2, 5]
 

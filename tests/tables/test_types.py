@@ -27,6 +27,7 @@ def column(read):
         (["１２．５", "－３", "7"], [12.5, -3, 7]),
         (["05.5", "10"], [5.5, 10]),
         (["1", "", "NA", "n/a", "#N/A", "NaN", "NULL", ".", "None"], [1, *[None] * 8]),
+        (["1", "#NULL!", "#NV", "<NA>", "<undefined>", "<missing>", "\\N"], [1, *[None] * 6]),
     ],
 )
 def test_numbers_are_read_as_people_write_them(column, cells, numbers):

@@ -38,7 +38,7 @@ def read_delimited(text: Text, options: ReadOptions, limits: Limits, scratch: Pa
     if cells := read_bulk(text.path, head, layout, read_as, options, limits):
         return cells
 
-    names = _with_row_labels(layout)
+    names = _with_row_labels(layout, head)
     even = scratch / "even"
     with text.open() as file, even.open("w", encoding="utf-8", newline="") as copy:
         rows_below = split_rows(_lines(file), delimiter, layout.after_line)
@@ -66,13 +66,13 @@ def _head(lines: Iterable[str]) -> list[str]:
     return head
 
 
-def _with_row_labels(layout: Layout) -> list[str]:
-    """R's `write.table` numbers the rows, and leaves that column out of the header."""
-    numbered = len(layout.data) > 2 and all(
-        len(row.cells) == len(layout.names) + 1 and row.cells[0] == str(number) and row.cells[-1]
-        for number, row in enumerate(layout.data, 1)
-    )
-    return ["", *layout.names] if numbered else layout.names
+def _with_row_labels(layout: Layout, head: list[str]) -> list[str]:
+    """R's `write.table` leaves the row labels out of the header. They count from 1, or are quoted and all differ."""
+    rows, labels = layout.data, [row.cells[0] for row in layout.data]
+    one_more = len(rows) > 2 and all(len(row.cells) == len(layout.names) + 1 and row.cells[-1] for row in rows)
+    counted = labels == [str(number + 1) for number in range(len(rows))]
+    quoted = len(set(labels)) == len(rows) and all(head[row.line - 1].startswith('"') for row in rows)
+    return ["", *layout.names] if one_more and (counted or quoted) else layout.names
 
 
 def _evened(
