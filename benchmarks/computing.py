@@ -4,8 +4,8 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from statistics import median
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from service.stats.estimators import estimate
 from service.stats.likelihood import Sample, expit
 from tests.harness.service import ROOT, Service
 
-REPEATS = 3
+REPEATS = 4
 LOOCV_TARGETS = {(462, 9): 10, (1000, 20): None, (10_000, 20): 500, (100_000, 20): 5000, (1_000_000, 20): None}
 
 
@@ -32,8 +32,11 @@ def train() -> Iterator[Race]:
     ours = through_http(lambda service, seed: timed(service.train, as_csv(cohort(1_000_000, 20, seed))))
     with saved(1_000_000, 20) as folder:
         cohort(1_000_000, 20).write_csv(folder / "cohort.csv")
-        peer = fastest("read", folder, "statsmodels")
-    yield Race("Upload and train, 1,000,000 × 20", ours, Cost(peer.seconds, peer.megabytes, "pandas, statsmodels"), 2)
+        for job, work, who in [
+            ("read-pyarrow", "Upload and train, 1,000,000 × 20", "pandas with pyarrow, statsmodels"),
+            ("read-c", "The same, beside `read_csv`'s defaults", "pandas, statsmodels"),
+        ]:
+            yield Race(work, ours, replace(fastest(job, folder, "statsmodels"), who=who), 2)
 
 
 def loocv() -> Iterator[Race]:
@@ -67,9 +70,9 @@ def evaluation(n_rows: int, n_predictors: int, **plan: object) -> Cost:
 
 
 def through_http(seconds: Callable[[Service, int], float]) -> Cost:
-    """The median over seeds, so that no request repeats. The memory includes that of uploading and training."""
+    """The best of several, as for the peers, each with its own seed so that no request repeats. The memory includes that of uploading and training."""
     with fresh_service() as service:
-        return Cost(median(seconds(service, seed) for seed in range(REPEATS)), megabytes(service.process.pid))
+        return Cost(min(seconds(service, seed) for seed in range(REPEATS)), megabytes(service.process.pid))
 
 
 def fastest(job: str, folder: Path, *libraries: str) -> Cost:

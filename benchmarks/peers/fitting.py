@@ -1,6 +1,6 @@
 """Time one library at one job, with its fastest settings whose answer is within 1e-6 of the converged one.
 
-python fitting.py fit|loop|read LIBRARY FOLDER
+python fitting.py fit|loop|read-c|read-pyarrow LIBRARY FOLDER
 """
 
 import sys
@@ -72,11 +72,11 @@ def loop_job(solve, folder):
     return risks, expected, len(y) / len(expected)
 
 
-def read_job(solve, folder):
+def read_job(engine, solve, folder):
     import pandas as pd
 
     def read_and_fit(tolerance):
-        frame = pd.read_csv(folder / "cohort.csv", engine="pyarrow")
+        frame = pd.read_csv(folder / "cohort.csv", engine=engine)
         frame.insert(0, "one", 1.0)
         y = frame.pop("y").to_numpy(float)
         return solve(frame.to_numpy(), y, None, tolerance)
@@ -101,7 +101,8 @@ def seconds(work, expected, factor):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    job = {"fit": fit_job, "loop": loop_job, "read": read_job}[sys.argv[1]]
+    readers = {f"read-{engine}": partial(read_job, engine) for engine in ("c", "pyarrow")}
+    job = {"fit": fit_job, "loop": loop_job, **readers}[sys.argv[1]]
     library = {"clinlogit": clinlogit, "glum": glum, "scikit-learn": scikit_learn, "statsmodels": statsmodels}
     print(min(seconds(*job(solve, Path(sys.argv[3]))) for solve in library[sys.argv[2]]()), flush=True)
     sys.stdin.read()

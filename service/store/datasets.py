@@ -19,9 +19,11 @@ from service.tables.options import ReadAs
 from service.tables.profile import ColumnProfile, profile
 from service.tables.table import Column, Labels, Numbers, Table
 
-CELLS = sa.select(dataset_columns.c.levels, dataset_columns.c.cells).where(
-    dataset_columns.c.dataset == sa.bindparam("dataset"), dataset_columns.c.position == sa.bindparam("position")
+CELLS = sa.select(*dataset_columns.c["position", "levels", "cells"]).where(
+    dataset_columns.c.dataset == sa.bindparam("dataset"),
+    dataset_columns.c.position.between(sa.bindparam("first"), sa.bindparam("last")),
 )
+CELLS_PER_QUERY = 50_000
 
 
 class DatasetEntry(TypedDict):
@@ -44,7 +46,7 @@ class Dataset(DatasetEntry, Source):
 
 
 class StoredTable(Table):
-    """Loads each column when it is first asked for."""
+    """Loads each column when it is first asked for, with the next ones if they are short."""
 
     def __init__(self, database: Database, dataset: Dataset) -> None:
         super().__init__(())
@@ -61,18 +63,20 @@ class StoredTable(Table):
 
     def __getitem__(self, name: str) -> Column:
         if name in self._positions and name not in self.columns:
-            self.columns[name] = self._load(name, self._positions[name])
+            self._load(self._positions[name])
         return super().__getitem__(name)
 
-    def _load(self, name: str, position: int) -> Column:
+    def _load(self, first: int) -> None:
+        wanted = {"dataset": self.dataset["id"], "first": first, "last": first + CELLS_PER_QUERY // self.n_rows}
         with self._database.reading() as connection:
-            row = connection.execute(CELLS, {"dataset": self.dataset["id"], "position": position}).first()
-        if row is None:
+            rows = connection.execute(CELLS, wanted).all()
+        if not rows:
             raise _not_found(self.dataset["id"])
-        kind = self.dataset["columns"][position]["type"]
-        if kind == "number":
-            return Numbers(name, unpack(row.cells))
-        return Labels(name, unpack(row.cells).astype(np.int32), row.levels, kind)
+        for position, levels, packed in rows:
+            described, cells = self.dataset["columns"][position], unpack(packed)
+            name, kind = described["name"], described["type"]
+            column = Numbers(name, cells) if kind == "number" else Labels(name, cells.astype(np.int32), levels, kind)
+            self.columns.setdefault(name, column)
 
 
 def save_dataset(database: Database, table: Table, name: str | None, source: Source) -> Dataset:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -21,7 +22,7 @@ class Numbers:
     def __len__(self) -> int:
         return len(self.values)
 
-    @property
+    @cached_property
     def missing(self) -> NDArray[np.bool_]:
         return np.isnan(self.values)
 
@@ -47,7 +48,7 @@ class Labels:
     def __len__(self) -> int:
         return len(self.codes)
 
-    @property
+    @cached_property
     def missing(self) -> NDArray[np.bool_]:
         return self.codes < 0
 
