@@ -70,7 +70,7 @@ def evaluation(n_rows: int, n_predictors: int, **plan: object) -> Cost:
 
 
 def through_http(seconds: Callable[[Service, int], float]) -> Cost:
-    """The best of several, as for the peers, each with its own seed so that no request repeats. The memory includes that of uploading and training."""
+    """The best over seeds, so that no request repeats. The memory includes that of uploading and training."""
     with fresh_service() as service:
         return Cost(min(seconds(service, seed) for seed in range(REPEATS)), megabytes(service.process.pid))
 
