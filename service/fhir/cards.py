@@ -43,11 +43,13 @@ def risk_card(found: Assessment, settings: RecordSystems) -> Node:
     ]
     table = [f"| {' | '.join(map(_plain, row))} |" for row in [["Predictor", "Value", "Date"], ["---"] * 3, *rows]]
     detail = [_plain(f"{binding.outcome_text}: {found.in_words}."), "\n".join(table), *map(_plain, found.cautions)]
-    marks = "".join(f", {mark}" for mark in ("extrapolated", "imputed") if mark in found.prediction)
+    marks = [mark for mark in ("extrapolated", "imputed") if mark in found.prediction]
+    if len(found.cautions) > len(marks):  # Many clients fold the detail away.
+        marks.append("see notes")
     is_high = binding.warn_above is not None and found.probability > binding.warn_above
     label = "Save this estimate to the record"
     action = {"type": "create", "description": label, "resource": risk_assessment(found, settings)}
-    return _card(found.bound, found.in_words + marks, detail) | {
+    return _card(found.bound, ", ".join([found.in_words, *marks]), detail) | {
         "indicator": "warning" if is_high else "info",
         "suggestions": [{"label": label, "uuid": str(uuid4()), "actions": [action]}],
         "selectionBehavior": "at-most-one",

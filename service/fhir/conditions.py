@@ -4,14 +4,13 @@ from service.errors import Unusable, listed
 from service.fhir.binding import Condition
 from service.fhir.elements import Moment, Node, codes_of, statuses
 from service.fhir.findings import Finding, passed_over
-from service.fhir.record import MODIFIED, UNATTRIBUTED, Record
+from service.fhir.record import DOUBTS, Record
 from service.fhir.values import Value
 
 CURRENT = {"active", "recurrence", "relapse"}
 ENDED = {"inactive", "remission", "resolved"}
 SUSPECTED = {"unconfirmed", "provisional", "differential"}
 UNKNOWN_STATUS = "in a status that FHIR does not define"
-DOUBTS = (UNATTRIBUTED, MODIFIED, UNKNOWN_STATUS)
 
 
 def find_condition(record: Record, source: Condition, as_of: Moment) -> Finding:
@@ -23,7 +22,7 @@ def find_condition(record: Record, source: Condition, as_of: Moment) -> Finding:
         if not (reason := record.objection_to(entry) or _unfit(entry.resource, source, as_of)):
             return Finding(Value(source.present, "present"), entry, _onset(entry.resource))
         reasons.append(reason)
-    if doubt := next((reason for reason in reasons if reason in DOUBTS), None):
+    if doubt := next((reason for reason in reasons if reason in (*DOUBTS, UNKNOWN_STATUS)), None):
         raise Unusable("bad_value", f"A Condition with its code is {doubt}, so it can be neither counted nor left out.")
     if source.absent is None:
         remarks = [f"There is no Condition with the code {listed(source.codes)}.", *passed_over(reasons)]

@@ -9,12 +9,12 @@ from service.fhir.binding import Answer, Measured, Observation
 from service.fhir.bundles import Entry
 from service.fhir.elements import Moment, Node, at, children, text
 from service.fhir.findings import Finding, passed_over
-from service.fhir.record import Record
+from service.fhir.record import DOUBTS, Record
 from service.fhir.values import Value, is_bound, value_of
 
 FINAL = ("final", "amended", "corrected")
 COMPLETED = ("completed", "amended")
-BOUND = "only a bound"
+BOUND, UNDATED = "only a bound", "undated"
 ROUNDING = 0.01
 """One result, reported in two units, may differ by this share."""
 
@@ -62,7 +62,7 @@ def find_latest(record: Record, source: Observation | Answer, unit: str | None, 
             usable.insert(0 if usable and usable[0][0].yields_to(candidate) else len(usable), (candidate, reading))
     if not usable:
         remarks = [f"There is no usable {_wanted(source)}.", *passed_over(reasons)]
-        return Finding(None, remarks=remarks, absent=BOUND not in reasons)
+        return Finding(None, remarks=remarks, absent={*DOUBTS, BOUND, UNDATED}.isdisjoint(reasons))
     chosen, value = _agreed([pair for pair in usable if not pair[0].yields_to(usable[0][0])])
     return Finding(value, chosen.entry, chosen.moment, passed_over(reasons))
 
@@ -108,7 +108,7 @@ def _unfit(candidate: Candidate, source: Measured, as_of: Moment) -> str | None:
     if not candidate.is_final:
         return "not final"
     if candidate.moment is None:
-        return "undated"
+        return UNDATED
     if candidate.moment.may_follow(as_of):
         return f"later than {as_of.day}"
     if source.max_age_days is not None and (as_of.last - candidate.moment.first).days > source.max_age_days:

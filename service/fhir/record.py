@@ -11,6 +11,8 @@ from service.fhir.versions import current_versions, is_retracted
 READ = ("Patient", "Observation", "Condition", "QuestionnaireResponse")
 UNATTRIBUTED = "not known to be about this patient"
 MODIFIED = "changed in meaning by an extension"
+DOUBTS = (UNATTRIBUTED, MODIFIED)
+"""Objections to an entry that may hold for the patient all the same."""
 
 
 class Record:

@@ -142,6 +142,13 @@ def test_a_failed_or_cut_prefetch_is_fetched_again(ehr, server):
     assert risk_on(card_for(ehr, hook(server, prefetch=cut))) == pytest.approx(heart_percent(AGE, ldl=2))
 
 
+def test_the_summary_points_to_a_newer_value_that_was_passed_over(ehr, server):
+    server.resources.append(observation("2089-1", valueQuantity=quantity(10, "mmol/L", comparator=">")))
+    card = card_for(ehr, hook(server))
+    assert card["summary"].endswith(f"{heart_percent(AGE):.1f}%, see notes")
+    assert "only a bound" in card["detail"]
+
+
 def test_a_first_page_proves_nothing(ehr, server):
     add_pages(server)
     assert "names no `fhirServer`" in why_not(ehr, hook(prefetch=prefetch(ehr, server)))

@@ -310,7 +310,8 @@ def test_a_trained_model_says_its_interval_and_what_it_imputed_or_extrapolated(l
     words = "Relapse: {probability:.1%} (95% interval {lower:.1%} to {upper:.1%}).".format(**plain)
     assert found["prediction"][0]["rationale"] == words
     assert [note["text"].rpartition(": ")[2] for note in found["note"][:2]] == ["age.", "ldl."]
-    assert "only a bound" in faults(lite, model, PATIENT, ldl(valueQuantity=quantity(9, "mmol/L", comparator=">")))[0]
+    for on_record in (ldl(valueQuantity=quantity(9, "mmol/L", comparator=">")), ldl(subject=None), ldl(when=None)):
+        assert "passed over" in faults(lite, model, PATIENT, on_record)[0]
     assert len(faults(lite, model, {"resourceType": "Patient", "id": "blank"})) == 2
 
 
