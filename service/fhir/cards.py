@@ -43,7 +43,7 @@ def risk_card(found: Assessment, settings: RecordSystems) -> Node:
     ]
     table = [f"| {' | '.join(map(_plain, row))} |" for row in [["Predictor", "Value", "Date"], ["---"] * 3, *rows]]
     detail = [_plain(f"{binding.outcome_text}: {found.in_words}."), "\n".join(table), *map(_plain, found.cautions)]
-    marks = [mark for mark in ("extrapolated", "imputed") if mark in found.prediction]
+    marks: list[str] = [mark for mark in ("extrapolated", "imputed") if mark in found.prediction]
     if len(found.cautions) > len(marks):  # Many clients fold the detail away.
         marks.append("see notes")
     is_high = binding.warn_above is not None and found.probability > binding.warn_above
