@@ -51,6 +51,7 @@ Knots = Annotated[list[Number], Field(min_length=3, max_length=20), AfterValidat
 Spline = Annotated[
     Annotated[StrictInt, Field(ge=3, le=7)] | Knots, _either("a count from 3 to 7, or 3 to 20 increasing knots")
 ]
+Pair = Annotated[tuple[str, str], _either('two columns, such as ["age", "sex"]')]
 Names = Annotated[list[str], Field(max_length=10_000)]
 
 
@@ -80,7 +81,7 @@ class Recipe(Usage):
     """Values to replace, in training and in prediction alike. `null` makes one missing."""
     splines: dict[str, Spline] = Field(default_factory=dict)
     """Restricted cubic splines: the number of knots, or the knots themselves."""
-    interactions: list[tuple[str, str]] = Field(default_factory=list, max_length=10_000)
+    interactions: list[Pair] = Field(default_factory=list, max_length=10_000)
     missing: Literal["drop", "impute"] = "drop"
     patient_id: str | None = None
     """The column that tells which rows are one patient's."""

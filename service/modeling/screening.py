@@ -16,10 +16,11 @@ Reason = Literal[
 ]
 
 _PERSON = r"(patient(en)?|pat|pt|subject|subj|participant|person|proband|individual|child|record|study|case|fall)"
-_NUMBER = r"(no|nr|num|number|nummer|code|key)"
+_NUMBER = r"(no|nr|nbr|num|number|nummer|code|key)"
 PATIENT_ID = re.compile(
-    rf"(.* )?(mrn|ssn|usubjid|pid|ptid|eid|nhs {_NUMBER}|{_PERSON} ?(id|identifier))|id( {_PERSON}| ?{_NUMBER})?"
-    rf"|{_PERSON} ?{_NUMBER}|patient|subject|participant|person|proband"
+    rf"(.* )?(mrn|ssn|usubjid|pid|ptid|eid|(nhs|medical record) {_NUMBER}|{_PERSON} ?(id|uuid|guid|identifier))"
+    rf"|id( {_PERSON}| ?{_NUMBER})?|{_PERSON} ?(id |identification )?{_NUMBER}"
+    r"|patient|subject|participant|person|proband"
 )
 ANY_ID = re.compile(r"(.* )?(id|uuid|guid|identifier)( [0-9]+)?|id .*")
 COUNTER = re.compile(

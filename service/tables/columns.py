@@ -158,10 +158,12 @@ def _settled(
     if not len(doubtful):
         return values
     possible = {chosen} if chosen else numerals.marks or marks
+    has_comma = matches(text.gather(doubtful), ",").any()
     # Only a spreadsheet groups thousands with points, and then it separates cells with semicolons or tabs.
-    if not possible and delimiter not in (";", "\t") and not matches(text.gather(doubtful), ",").any():
+    if not possible and delimiter not in (";", "\t") and not has_comma:
         possible = {"."}
-    if len(possible) != 1:
+    # A format that stores numbers hands them over with a point, which says nothing of a `1,500` typed among them.
+    if len(possible) != 1 or (has_comma and possible == {"."} and not (chosen or delimiter)):
         first = int(doubtful[0])
         raise Unusable(
             "ambiguous_decimal",

@@ -2,7 +2,7 @@
 
 from typing import Literal, NotRequired
 
-from pydantic import Field
+from pydantic import Field, field_validator
 from typing_extensions import TypedDict
 
 from service.schema import Schema
@@ -26,6 +26,13 @@ class ReadOptions(Schema):
     """The workbook sheet to read, by name or by position from 1."""
     missing_values: list[str] = Field(default_factory=list, max_length=100)
     """Further cells that mean missing in every column, such as `999`. Repeat the parameter for each."""
+
+    @field_validator("missing_values")
+    @classmethod
+    def _one_code_each(cls, codes: list[str]) -> list[str]:
+        if any("," in code for code in codes):
+            raise ValueError("repeat the parameter for each code, and write a fraction with a point")
+        return codes
 
 
 class ReadAs(TypedDict):

@@ -79,6 +79,7 @@ def test_missing_codes_can_be_declared_and_a_misspelt_option_is_refused(lite):
 
     assert (age["type"], age["n_missing"], age["max"]) == ("number", 2, 61)
     assert "missing_value" in lite.call("POST", "/datasets?missing_value=999", 422, content=content)["detail"]
+    assert "repeat the" in lite.call("POST", "/datasets?missing_values=999,-99", 422, content=content)["detail"]
 
 
 def test_ids_keep_their_zeros_from_upload_to_the_scored_file(service, therapy):

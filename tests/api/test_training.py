@@ -178,6 +178,11 @@ def test_traps_among_unnamed_predictors_are_named(lite):
     assert (named["n_rows"], named["n_dropped"], named["n_missing"]) == (100, 200, {"troponin": 200})
 
 
+@pytest.mark.parametrize("name", ["patient_nbr", "Medical Record Number", "patient_uuid", "Patient ID No."])
+def test_a_patient_id_is_known_by_its_usual_names(lite, name):
+    assert name in refusal(lite, clinic() | {name: np.arange(300) // 3}, "repeated_patients")
+
+
 def test_a_level_found_only_in_dropped_rows_is_no_term(lite):
     columns = clinic()
     columns["ward"][0], columns["ldl"][0] = "east", np.nan

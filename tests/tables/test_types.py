@@ -58,6 +58,12 @@ def test_another_column_settles_the_mark(column):
     assert column("1.234", beside="0.5")[0] == column("1,234", beside="0,5")[0] == [1.234]
 
 
+def test_stored_numbers_prove_no_mark_for_a_typed_one(read):
+    records = '[{"dose": 2.25}, {"dose": "1,500"}, {"dose": 0.5}]'
+    assert "1,500" in read.refusal(records, "ambiguous_decimal")
+    assert [read(records, decimal=mark)["dose"] for mark in ",."] == [[2.25, 1.5, 0.5], [2.25, 1500, 0.5]]
+
+
 def test_points_between_commas_are_decimal(column):
     assert column("1.015", "1.020", delimiter=",")[0] == [1.015, 1.02]
 
