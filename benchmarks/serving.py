@@ -19,7 +19,8 @@ from benchmarks.tables import Race
 from tests.harness.service import Service
 
 CORES = sorted(os.sched_getaffinity(0))
-SECONDS = 5
+SECONDS = 3
+TURNS = 4
 SERIAL = 0.7777777
 """load.lua turns these digits into another number in each request."""
 
@@ -30,7 +31,7 @@ PATIENTS = [dict(zip(TRAINING.columns, row, strict=False)) for row in ROWS.tolis
 ONE_PATIENT = {"model": "risk", "patients": PATIENTS[:1]}
 INFER = "/v2/models/risk/infer"
 
-first_serials = itertools.count(1_000_000, 250_000)
+first_serials = itertools.count(1_000_000, 100_000)
 
 
 def predict() -> Iterator[Race]:
@@ -41,24 +42,25 @@ def predict() -> Iterator[Race]:
         service.kill()
         service.start()  # Without the process that trained, which serving does not need.
 
-        def cost(server: Service | Peer, path: str, body: object) -> Cost:
-            seconds, _ = load(server, path, body)
-            return Cost(seconds, megabytes(server.process.pid), getattr(server, "name", "clinlogit"))
+        with Peer("MLServer", service.folder, beta) as mlserver, Peer("BentoML", service.folder, beta) as bentoml:
+            one, many = ((mlserver, INFER, tensor(rows, "predict_proba")) for rows in (ROWS[:1], ROWS))
+            matrix = bentoml, "/predict", {"rows": ROWS.tolist()}
+            np.testing.assert_allclose(mlserver.post(*many[1:])["outputs"][0]["data"][1::2], risks, atol=1e-9)
+            np.testing.assert_allclose(bentoml.post(*matrix[1:]), risks, atol=1e-9)
+            for work, path, body, peer, target in [
+                ("`/predict`, one patient", "/predict", ONE_PATIENT, one, 4),
+                ("`/predict`, 1,000 patients", "/predict", {"model": "risk", "patients": PATIENTS}, matrix, 1.5),
+                ("`/v2` infer, 1,000 rows", INFER, tensor(ROWS, "probability"), many, 2),
+                ("`/predict` with a subject, stored", "/predict", ONE_PATIENT | {"subjects": [f"p{SERIAL}"]}, one, 1.5),
+            ]:
+                # In turns, so that a machine whose speed wanders favours neither.
+                ours, theirs = zip(*((cost(service, path, body), cost(*peer)) for _ in range(TURNS)), strict=True)
+                yield Race(work, min(ours), min(theirs), target, as_rate=True)
 
-        with Peer("MLServer", service.folder, beta) as mlserver:
-            answer = mlserver.post(INFER, tensor(ROWS, "predict_proba"))["outputs"][0]["data"]
-            np.testing.assert_allclose(answer[1::2], risks, atol=1e-9)
-            one, many = (cost(mlserver, INFER, tensor(rows, "predict_proba")) for rows in (ROWS[:1], ROWS))
-        with Peer("BentoML", service.folder, beta) as bentoml:
-            np.testing.assert_allclose(bentoml.post("/predict", {"rows": ROWS.tolist()}), risks, atol=1e-9)
-            matrix = cost(bentoml, "/predict", {"rows": ROWS.tolist()})
-        for work, path, body, peer, target in [
-            ("`/predict`, one patient", "/predict", ONE_PATIENT, one, 4),
-            ("`/predict`, 1,000 patients", "/predict", {"model": "risk", "patients": PATIENTS}, matrix, 1.5),
-            ("`/v2` infer, 1,000 rows", INFER, tensor(ROWS, "probability"), many, 2),
-            ("`/predict` with a subject, stored", "/predict", ONE_PATIENT | {"subjects": [f"p{SERIAL}"]}, one, 1.5),
-        ]:
-            yield Race(work, cost(service, path, body), peer, target, as_rate=True)
+
+def cost(server: Service | Peer, path: str, body: object) -> Cost:
+    seconds, _ = load(server, path, body)
+    return Cost(seconds, megabytes(server.process.pid), getattr(server, "name", "clinlogit"))
 
 
 def busy() -> Iterator[Race]:

@@ -14,6 +14,7 @@ from service.stats.arrays import Bools, Floats, blocks
 from service.stats.likelihood import Z95, expit
 
 SIDES = np.array([[0.0], [-Z95], [Z95]])
+UNKNOWN_SIDES = np.array([[0.0], [np.nan], [np.nan]])
 MOST_FAULTS = 200
 FAULTS_IN_DETAIL = 10
 
@@ -39,11 +40,15 @@ def score(model: Model, patients: Patients, extrapolate: bool) -> Scores:
     familiar = (values >= low) & (values <= high)
     if len(design.binary):
         familiar[design.binary] = (values[design.binary] == 0) | (values[design.binary] == 1)
-    if familiar.all():
+    if np.count_nonzero(familiar) == values.size:  # For one patient, `all` costs four times as much.
         return Scores(values, *risks(model, values))
 
     allowed = np.abs(values) <= LARGEST if extrapolate else (values >= floor) & (values <= ceiling)
-    allowed[design.binary] = familiar[design.binary]
+    if len(design.binary):
+        allowed[design.binary] = familiar[design.binary]
+    if np.count_nonzero(allowed) == values.size:
+        return Scores(values, *risks(model, values), extrapolated=~familiar)
+
     imputed = np.isnan(values) & (design.imputer is not None)
     faults = ~(allowed | imputed)
     usable = ~faults.any(axis=0)
@@ -72,14 +77,16 @@ def score_all(model: Model, patients: Patients, extrapolate: bool) -> Scores:
 
 def risks(model: Model, values: Floats) -> tuple[Floats, Floats, Floats, Floats]:
     """The log-odds, the probability and its limits, for coded values (predictors, n) taken as they are."""
-    logit, error = np.empty(values.shape[1]), np.full(values.shape[1], np.nan)
+    logits = np.empty((3, values.shape[1]))
     for rows in blocks(values.shape[1], model.design.width):
         terms = model.centred_terms(values[:, rows])
-        logit[rows] = model.beta @ terms
-        if model.spread is not None:
-            error[rows] = ((model.spread @ terms) * terms).sum(axis=0)
-    probability, lower, upper = expit(SIDES * np.sqrt(np.abs(error)) + logit)
-    return logit, probability if model.spread is not None else expit(logit), lower, upper
+        if model.spread is None:
+            logits[:, rows] = UNKNOWN_SIDES + model.beta @ terms
+        else:
+            variance = np.einsum("ij,ij->j", model.spread @ terms, terms)
+            logits[:, rows] = SIDES * np.sqrt(np.abs(variance)) + model.beta @ terms
+    probability, lower, upper = expit(logits)
+    return logits[0], probability, lower, upper
 
 
 def fault(design: Design, patients: Patients, j: int, i: int) -> str:

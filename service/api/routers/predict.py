@@ -48,7 +48,7 @@ async def predict(call: Call) -> Response:
     request = validated(Predicting, await call.json())
     if request.patients is None:
         caller.get().require("read")
-        if CSV in call.headers.get("accept", ""):
+        if call.headers.get("accept", "").startswith(CSV):
             return await call.run(predicting_rows.predict_dataset_as_csv, request, media_type=CSV)
         return await call.run(predicting_rows.predict_dataset, request)
     key = call.headers.get("idempotency-key") if request.subjects else None
