@@ -61,7 +61,7 @@ def predictions(model: Model, patients: Patients, scores: Scores, threshold: flo
 
 def _marked(marks: Bools | None) -> Iterator[tuple[int, list[int]]]:
     if marks is not None:
-        for i in marks.any(axis=0).nonzero()[0].tolist():
+        for i in np.flatnonzero(marks.any(axis=0)).tolist():
             yield i, marks[:, i].nonzero()[0].tolist()
 
 
