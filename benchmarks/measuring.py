@@ -59,8 +59,10 @@ def environment(name: str) -> Path:
     installed = folder / "installed.txt"
     if not installed.exists() or installed.read_text() != wanted.read_text():
         print(f"Installing {name} in {folder}", file=sys.stderr)
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        subprocess.run([folder / "bin" / "pip", "install", "--quiet", "--requirement", wanted], check=True)
+        # pip's resolver can give up on MLServer's dependencies.
+        uv = [sys.executable, "-m", "uv", "--quiet"]
+        subprocess.run([*uv, "venv", "--clear", "--python", sys.executable, folder], check=True)
+        subprocess.run([*uv, "pip", "install", "--compile-bytecode", "--python", folder, "-r", wanted], check=True)
         installed.write_text(wanted.read_text())
     return folder / "bin"
 
