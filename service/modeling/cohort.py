@@ -10,7 +10,7 @@ from service.modeling.design import Design
 from service.modeling.outcome import Outcome
 from service.modeling.recipe import Recipe
 from service.modeling.recoding import recoded
-from service.stats.arrays import Bools, Floats, Ints
+from service.stats.arrays import Bools, Floats, Ints, invert
 from service.stats.likelihood import Sample
 from service.tables.table import Column, Numbers, Table
 
@@ -46,6 +46,17 @@ class Cohort:
         matrix = np.diag(self.scale)
         matrix[0] += self.centre
         return matrix
+
+    def untangled(self) -> tuple[Sample, Floats]:
+        """`sample` with each spline's columns made orthogonal, and the matrix that carries its coefficients back.
+
+        Without ridge it gives the same risks. A skewed predictor's own terms can be too alike to refit quickly.
+        """
+        x, axes = self.sample.x, np.eye(self.design.width)
+        for name in (p.name for p in self.design.predictors if p.type == "number" and p.knots):
+            columns = self.design.blocks[name].columns
+            axes[np.ix_(columns, columns)] = invert(np.asarray(np.linalg.qr(x[:, columns], mode="r")) / len(x) ** 0.5)
+        return replace(self.sample, x=(axes.T @ x.T).T), axes
 
     def keeping(self, design: Design) -> "Cohort":
         """The same rows under a design with fewer predictors."""

@@ -14,7 +14,7 @@ from service.modeling.model import Model
 from service.modeling.performance import Confusion, Intervals, Judged, Metrics, defined
 from service.modeling.recipe import Seed, Threshold
 from service.modeling.resampling import Resampler
-from service.modeling.training import candidate_cohort, explaining_failure, procedure_of, recipe_of
+from service.modeling.training import candidate_cohort, explaining_failure, recipe_of
 from service.modeling.work import Work
 from service.schema import Schema
 from service.stats.arrays import Bools, Floats, Ints
@@ -99,7 +99,7 @@ def compare(model: Model, table: Table, contest: Contest, work: Work) -> Compari
     cohort = candidate_cohort(model, table)
     fitted = classifiers(model, cohort.keeping(model.design), threshold)
     with explaining_failure(cohort, "in one of the folds"):
-        resampler = Resampler(cohort.sample, procedure_of(recipe_of(model), cohort), work, cohort)
+        resampler = Resampler.of(cohort, recipe_of(model), work)
         rivals = _Rivals(resampler)
         logistic = resampler.leave_one_out(threshold).logits
         folded, folds = resampler.k_fold(FOLDS, None, contest.seed, for_auc=True)

@@ -27,7 +27,7 @@ from service.modeling.performance import (
 from service.modeling.recalibration import recalibration_resampler
 from service.modeling.recipe import Label, Seed, Threshold
 from service.modeling.resampling import Resampler
-from service.modeling.training import candidate_cohort, explaining_failure, procedure_of, recipe_of
+from service.modeling.training import candidate_cohort, explaining_failure, recipe_of
 from service.modeling.work import Work
 from service.stats.arrays import Ints
 from service.stats.likelihood import expit
@@ -172,7 +172,7 @@ def _resample(model: Model, table: Table, plan: Plan, threshold: float, work: Wo
     else:
         cohort = candidate_cohort(model, table)
         explained, rows = explaining_failure(cohort, "in one of the folds"), cohort.rows
-        resampler = Resampler(cohort.sample, procedure_of(recipe_of(model), cohort), work, cohort)
+        resampler = Resampler.of(cohort, recipe_of(model), work)
     y, patients = resampler.sample.y, resampler.sample.patients
     with explained:
         if plan.method == "bootstrap":

@@ -4,11 +4,14 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Self
 
 import numpy as np
 
 from service.errors import Unusable
 from service.modeling.cohort import Cohort
+from service.modeling.recipe import Recipe
+from service.modeling.training import procedure_of
 from service.modeling.unseen import UnseenLevels
 from service.modeling.work import Work
 from service.stats.arrays import Bools, Floats, Ints
@@ -39,19 +42,24 @@ class HeldOut:
 
 
 class Resampler:
-    """`cohort` is the sample's origin. It is needed to score a level that a fold has not seen."""
+    """`levels` scores a level that a fold has not seen."""
 
-    def __init__(self, sample: Sample, procedure: Procedure, work: Work, cohort: Cohort | None = None) -> None:
-        self.sample, self.procedure, self.work = sample, procedure, work
+    def __init__(self, sample: Sample, procedure: Procedure, work: Work, levels: UnseenLevels | None = None) -> None:
+        self.sample, self.procedure, self.work, self.levels = sample, procedure, work, levels
         self.patients = np.arange(len(sample.y)) if sample.patients is None else sample.patients
         self.largest_k = min(int(np.count_nonzero(np.bincount(self.patients, y))) for y in (sample.y, 1 - sample.y))
         if self.largest_k < 2:
             raise Unusable("too_few_patients", "Resampling needs at least two patients with each value of the outcome.")
-        self.levels = UnseenLevels(cohort) if cohort else None
         self.full = procedure.develop(sample)
         found = self.full.estimate
         self.near = neighbourhood(sample, found, procedure.choice) if procedure.is_one_fit else None
         self._slow = development_seconds(procedure, len(sample.y), self.full.width, firth=found.estimator == "firth")
+
+    @classmethod
+    def of(cls, cohort: Cohort, recipe: Recipe, work: Work) -> Self:
+        is_tangled = recipe.splines and recipe.estimator != "ridge"
+        sample, axes = cohort.untangled() if is_tangled else (cohort.sample, np.eye(cohort.design.width))
+        return cls(sample, procedure_of(recipe, cohort), work, UnseenLevels(cohort, axes))
 
     @cached_property
     def logits(self) -> Floats:

@@ -10,10 +10,13 @@ from service.stats.chord import Counts
 
 
 class UnseenLevels:
-    """`witnesses` holds one row of each level, and `lone_rows` those that are their level's only one."""
+    """`witnesses` holds one row of each level, and `lone_rows` those that are their level's only one.
 
-    def __init__(self, cohort: Cohort) -> None:
-        self.cohort = cohort
+    `axes` carries a fold's coefficients to those of the cohort's sample.
+    """
+
+    def __init__(self, cohort: Cohort, axes: Floats) -> None:
+        self.cohort, self.axes = cohort, axes
         places = (j for j, predictor in enumerate(cohort.design.predictors) if predictor.type == "category")
         self.codes = {j: cohort.values[j].astype(np.intp) for j in places}
         self.witnesses, self.lone_rows = list[int](), list[int]()
@@ -43,4 +46,4 @@ class UnseenLevels:
             for j, marked in unseen.items():
                 bases[j] = np.where(marked[rows], seen[j][1:, None] / seen[j].sum(), bases[j])
             terms = cohort.design.combine(bases, len(rows))
-            yield int(fold), rows, (betas[fold] / cohort.scale) @ (terms - cohort.centre[:, None])
+            yield int(fold), rows, (self.axes @ betas[fold] / cohort.scale) @ (terms - cohort.centre[:, None])

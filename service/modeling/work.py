@@ -1,9 +1,13 @@
 """The work that one call may do."""
 
 from collections.abc import Callable
+from time import process_time
 
 from service.errors import Unusable
 from service.settings import Limits
+
+OVERRUN = 3
+"""Fits that barely converge can cost far more than their estimate. At this many times the limit, the call stops."""
 
 
 class Work:
@@ -12,6 +16,7 @@ class Work:
     def __init__(self, limits: Limits, progress: Callable[[float], None] = lambda _: None) -> None:
         self.limits, self._progress = limits, progress
         self._reserved = self._done = self._reported = 0.0
+        self._deadline = process_time() + OVERRUN * limits.max_work_seconds
 
     def reserve(self, seconds: float, remedy: str) -> None:
         self._reserved += seconds
@@ -23,6 +28,12 @@ class Work:
             raise Unusable("too_much_work", detail)
 
     def finish(self, seconds: float) -> None:
+        if process_time() > self._deadline:
+            detail = (
+                f"This was stopped after {OVERRUN * self.limits.max_work_seconds:g} seconds of computing. Look for "
+                "extreme values, or use fewer knots, no `select`, or fewer folds or replicates."
+            )
+            raise Unusable("too_much_work", detail)
         self._done += seconds
         share = min(self._done / self._reserved, 0.99) if self._reserved else 0
         if share > self._reported + 0.01:

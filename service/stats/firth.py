@@ -1,12 +1,15 @@
 """Firth's penalised likelihood: slopes that stay finite under separation, with their tests and intervals."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from service.stats.arrays import Floats, Ints
 from service.stats.likelihood import Z95, Sample, firth_likelihood
-from service.stats.newton import Fit, cautious_start, climb, climb_again, maximise
+from service.stats.newton import Fit, cautious_start, climb, climb_again, maximise, whitened
+
+HARMLESS_NOISE = 1e-9
 
 
 def fit_firth(sample: Sample, start: Floats | None = None) -> Fit:
@@ -24,6 +27,7 @@ def corrected_intercept(sample: Sample, fit: Fit) -> Floats:
 
 def penalised_chi2(sample: Sample, fit: Fit, columns: Ints) -> float:
     """The penalised likelihood-ratio statistic for these coefficients being zero."""
+    sample, fit, columns, _ = _conditioned(sample, fit, columns)
     start, inverse = fit.beta, fit.inverse
     pull = np.linalg.solve(inverse[np.ix_(columns, columns)], start[columns])
     if pull @ start[columns] < 25:  # Near enough for the likelihood's quadratic form to guide the others.
@@ -37,8 +41,9 @@ def profile_limit(sample: Sample, fit: Fit, column: int, side: int) -> float:
 
     Newton's method on the signed root of the profile, which is nearly a straight line.
     """
-    held, estimate = np.array([column]), fit.beta[column]
-    point, distance = fit.point, Z95 * np.sqrt(fit.inverse[column, column])
+    sample, fit, held, unit = _conditioned(sample, fit, np.array([column]))
+    column = int(held[0])
+    point, estimate, distance = fit.point, fit.beta[column], Z95 * np.sqrt(fit.inverse[column, column])
     inside, outside = 0.0, np.inf
     for _ in range(60):
         along = point.inverse()[column]
@@ -50,10 +55,23 @@ def profile_limit(sample: Sample, fit: Fit, column: int, side: int) -> float:
         if profiled.converged and slope > 0:
             point, distance = profiled.point, min(distance + (Z95 - root) * root / slope, 3 * distance)
             if (root - Z95) ** 2 < _tolerance(sample):
-                return float(estimate + side * distance)
+                return float(estimate + side * distance) / unit
         if not inside < distance < outside:
             distance = min((inside + outside) / 2, 2 * distance)
     return np.nan
+
+
+def _conditioned(sample: Sample, fit: Fit, held: Ints) -> tuple[Sample, Fit, Ints, float]:
+    """The same problem, whitened if log|H| is noisy, and the factor by which that scales the last held coefficient.
+
+    The held columns go last, so that their coefficients mix with no others.
+    """
+    if fit.point.noise < HARMLESS_NOISE:
+        return sample, fit, held, 1.0
+    places = np.arange(len(fit.step))
+    order = np.r_[np.delete(places, held), held]
+    white, root = whitened(replace(sample, x=sample.x.T[order].T), fit.point.eta)
+    return white, fit_firth(white, root @ fit.beta[order]), places[-len(held) :], float(root[-1, -1])
 
 
 def _profile(sample: Sample, fit: Fit, start: Floats, held: Ints) -> tuple[Fit, float]:

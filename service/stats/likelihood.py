@@ -44,7 +44,7 @@ class Sample:
 class Point:
     """An objective at one β: its value, gradient and negative Hessian, and each row's log-odds.
 
-    `information` only approximates that Hessian unless `exact`.
+    `information` only approximates that Hessian unless `exact`. `noise` is rounding in the value beyond a sum's.
     """
 
     beta: Floats
@@ -53,10 +53,11 @@ class Point:
     information: Floats
     eta: Floats
     exact: bool = True
+    noise: float = 0.0
 
     def inverse(self) -> Floats:
         # Separation leaves H singular. A ridge the size of its rounding error keeps the inverse finite.
-        return invert(self.information + 1e-15 * len(self.eta) * np.eye(len(self.beta)))
+        return invert(self.information + np.diag(1e-15 * (len(self.eta) + self.information.diagonal())))
 
 
 def expit(eta: Floats) -> Floats:
@@ -120,8 +121,8 @@ def firth_likelihood(sample: Sample, beta: Floats) -> Point:
     plain = likelihood(sample, beta)
     with np.errstate(all="ignore"):
         sign, log_determinant = np.linalg.slogdet(plain.information)
-    weights = variance(plain.eta)
-    leverage = (weights * quadratic(sample.x, plain.inverse())).clip(0, 1)
+    weights, inverse = variance(plain.eta), plain.inverse()
+    leverage = (weights * quadratic(sample.x, inverse)).clip(0, 1)
     usual = leverage.mean()
     high = np.flatnonzero(leverage > usual + 0.05)
     return Point(
@@ -131,4 +132,6 @@ def firth_likelihood(sample: Sample, beta: Floats) -> Point:
         (1 + usual) * plain.information + gram(sample.x[high], weights[high] * (leverage[high] - usual)),
         plain.eta,
         exact=False,
+        # log|H| loses as many digits as H's condition number has, which for a spline can be ten.
+        noise=min(1e-15 * len(weights) * abs(inverse.trace()), 1e-5),
     )

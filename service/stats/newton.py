@@ -53,7 +53,7 @@ def climb(
         step = inverse @ point.gradient
         decrement = abs(float(step @ point.gradient))
         converged = decrement < tolerance and bool(np.isfinite(point.value))
-        if converged or point.value > enough or len(trace) > MOST_ITERATIONS:
+        if converged or point.value > enough or decrement < point.noise**2 or len(trace) > MOST_ITERATIONS:
             return Fit(point, inverse, step * converged, trace, converged)
         if secants and last / 30 < decrement < 1:
             # An approximate Hessian can creep or bounce. The last few steps tell the true curvature.
@@ -71,12 +71,18 @@ def climb_again(
     objective: Callable[[Sample, Floats], Point], sample: Sample, stalled: Fit, enough: float = np.inf
 ) -> Fit:
     """Go on in coordinates where H = I. A wild value leaves its column all but constant, and H mostly rounding."""
-    weighted = sample.x * np.sqrt(variance(stalled.point.eta))[:, None]
-    root = np.asarray(np.linalg.qr(np.vstack([weighted, 1e-12 * np.eye(len(stalled.step))]), mode="r"))
-    axes = invert(root)
-    fit = climb(partial(objective, replace(sample, x=(axes.T @ sample.x.T).T)), root @ stalled.beta, enough=enough)
+    white, root = whitened(sample, stalled.point.eta)
+    fit, axes = climb(partial(objective, white), root @ stalled.beta, enough=enough), invert(root)
     point = objective(sample, axes @ fit.point.beta)
     return Fit(point, axes @ fit.inverse @ axes.T, axes @ fit.step, [*stalled.trace, point.value], fit.converged)
+
+
+def whitened(sample: Sample, eta: Floats) -> tuple[Sample, Floats]:
+    """The sample in coordinates Rβ where H = I at these log-odds, and R: upper triangular, with a positive diagonal."""
+    weighted = sample.x * np.sqrt(variance(eta))[:, None]
+    root = np.asarray(np.linalg.qr(np.vstack([weighted, 1e-12 * np.eye(weighted.shape[1])]), mode="r"))
+    root *= np.sign(root.diagonal())[:, None]
+    return replace(sample, x=(invert(root).T @ sample.x.T).T), root
 
 
 def _bfgs(inverse: Floats, secant: tuple[Floats, Floats]) -> Floats:
@@ -98,11 +104,12 @@ def holding(inverse: Floats, held: Ints) -> Floats:
 
 
 def _advance(objective: Objective, point: Point, step: Floats) -> Point | None:
+    rounding = point.noise + 1e-13 * (1 + abs(point.value) + np.abs(point.eta).max())
     for _ in range(60):
         trial = objective(point.beta + step)
         # Halving alone can overshoot to a singular H. A row far out in a tail may move further.
         excess = (np.abs(trial.eta - point.eta) / (LONGEST_STEP + np.abs(point.eta))).max()
-        if excess <= 1 and trial.value >= point.value - 1e-13 * (1 + abs(point.value) + np.abs(point.eta).max()):
+        if excess <= 1 and trial.value >= point.value - rounding:
             return trial
         step = step / (2 * max(excess, 1))
     return None

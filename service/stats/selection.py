@@ -75,8 +75,8 @@ def free_blocks(left: Mapping[int, Block]) -> list[int]:
 
 
 def is_regular(fit: Fit) -> bool:
-    """Whether the fit is far enough from separation to start others from."""
-    return fit.converged and 0 < np.trace(fit.inverse) < 1e4
+    """Whether others can start from the fit. Separation takes some q past 10¹², and scaled columns bound q by this."""
+    return fit.converged and 0 < np.trace(fit.inverse) * len(fit.point.eta) * len(fit.step) < 1e11
 
 
 def _supremum(fit: Fit) -> float:

@@ -1,10 +1,12 @@
 """Whatever path the resampler takes, its risks are those of training again without the rows."""
 
 import numpy as np
+import pytest
 from harness.data import logistic
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from service.errors import Unusable
 from service.modeling.evaluation import Plan, evaluate
 from service.modeling.patients import from_table
 from service.modeling.recipe import Recipe
@@ -73,3 +75,35 @@ def test_in_larger_samples_the_risks_equal_plain_newton_refits(columns):
         if information[2, 2] < 1e-8:
             continue  # The level's rows are fitted to within rounding by any coefficient, so refits disagree.
         assert abs(risks[row] - logistic(np.clip(x[row] @ beta, -500, 500))) < 1e-6
+
+
+@pytest.mark.parametrize("estimator", ["auto", "firth"])
+def test_a_spline_of_a_very_skewed_marker_gives_the_risks_of_training_again(estimator):
+    rng = np.random.default_rng(3)
+    marker, ward = rng.lognormal(0, 1.5, 150), np.r_[2, np.arange(149) % 2].astype(float)
+    columns = {"a": marker, "ward": ward, "y": (rng.logistic(size=150) < 0.5 * np.log(marker)).astype(float)}
+    knots = np.quantile(marker, [0.05, 0.23, 0.41, 0.59, 0.77, 0.95]).tolist()
+    recipe = Recipe(outcome="y", categorical=["ward"], splines={"a": knots}, estimator=estimator)
+
+    risks, _ = held_out(columns, recipe)
+
+    def risk_without(row, ward):
+        model = train(table(columns, np.arange(150) != row), recipe, Work(Limits()))
+        patient = table({"a": marker[[row]], "ward": np.array([ward])})
+        return score_all(model, from_table(model.design, patient), extrapolate=True).logit[0]
+
+    for row in (1, marker.argmin(), marker.argmax()):
+        assert abs(risks[row] - logistic(risk_without(row, ward[row]))) < 1e-6
+    # Row 0 is alone in its ward, so it is scored as the mean of the other two.
+    assert abs(risks[0] - logistic((75 * risk_without(0, 0.0) + 74 * risk_without(0, 1.0)) / 149)) < 1e-6
+
+
+def test_work_that_far_outruns_its_estimate_is_stopped(monkeypatch):
+    clock = iter([0, 359, 361])
+    monkeypatch.setattr("service.modeling.work.process_time", lambda: next(clock))
+    work = Work(Limits())
+    work.finish(1)
+
+    with pytest.raises(Unusable, match="too_much_work") as refusal:
+        work.finish(1)
+    assert "stopped after 360 seconds" in refusal.value.detail

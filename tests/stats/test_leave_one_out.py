@@ -91,6 +91,19 @@ def test_leave_one_out_repeats_the_selection(samples, choice):
     assert sum(len(rows) for _, rows in decided) > 60
 
 
+def test_nearly_collinear_terms_keep_the_selection_shortcut(samples):
+    drawn = samples.draw(300, [1, 0.3, 0.5, 0], seed=2)
+    sample = samples.of(np.c_[drawn.x[:, 1] + 1e-4 * drawn.x[:, 4], drawn.x[:, 1:4]], drawn.y)
+    procedure = Procedure(blocks=[Block(frozenset("a"), np.array([1, 2])), *single_blocks(5)[2:]])
+
+    decided = selected_without_each_row(sample, procedure.blocks, lambda: None)
+
+    assert sum(len(rows) for _, rows in decided) > 150
+    for columns, rows in decided:
+        for row in rows[:10]:
+            assert procedure.develop(sample.take(np.delete(np.arange(300), row))).columns.tolist() == columns.tolist()
+
+
 @settings(max_examples=4, deadline=None, derandomize=True)
 @given(seed=st.integers(0, 10**6))
 def test_a_decided_fold_selects_what_a_refit_selects(samples, kind, seed):

@@ -45,6 +45,23 @@ def test_profile_limits_of_a_large_sample_lie_on_the_profile(samples):
         assert 2 * (least.fun - loss(fit.beta)) == pytest.approx(3.841459, abs=5e-3)
 
 
+def test_firth_is_the_same_in_nearly_collinear_coordinates(samples):
+    drawn = samples.draw(200, [1, 0.5])
+    (_, a, b), level = drawn.x.T, (np.arange(200) < 12) * drawn.y
+    plain, tangled = (samples.of(np.c_[a, second, level], drawn.y, scaled=False) for second in (b, a + 1e-5 * b))
+
+    def described(sample):
+        found = estimate(sample)
+        limits = np.array([[profile_limit(sample, found.fit, j, side) for side in (-1, 1)] for j in (2, 3)])
+        return limits, drop_tests(sample, found, [np.array([1, 2]), np.array([2]), np.array([3])]), len(found.fit.trace)
+
+    (expected, expected_tests, _), (limits, tests, n_iterations) = described(plain), described(tangled)
+
+    assert_allclose(limits * [[1e-5], [1]], expected, 1e-5)
+    assert_allclose(tests, expected_tests, 1e-6)
+    assert n_iterations < 30
+
+
 @settings(max_examples=10, deadline=None, derandomize=True)
 @given(seed=st.integers(0, 10**6))
 def test_penalised_fits_survive_hard_samples_and_their_resamples(samples, kind, seed):
