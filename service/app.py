@@ -87,9 +87,10 @@ def create_app() -> FastAPI:
     )
     app.router.routes[:0] = [route for router in ROUTERS for route in router.routes]
     app.add_route("/", lambda _: RedirectResponse("docs"), include_in_schema=False)
-    if origins := Settings().cors_origins:
+    settings = Settings()
+    if origins := settings.cors_origins:
         app.add_middleware(CORSMiddleware, origins, ["GET", "POST"], ["Authorization", "Content-Type"])
-    app.add_middleware(Observed, log_requests=Settings().log_requests)
+    app.add_middleware(Observed, log_requests=settings.log_requests)
     inferred = app.openapi
     app.openapi = cache(lambda: complete(app, inferred()))  # type: ignore[method-assign]
     return app

@@ -15,7 +15,7 @@ from service.modeling.patients import Patients, from_arrays
 from service.modeling.predictors import Numeric
 from service.modeling.recipe import Threshold
 from service.modeling.scoring import score_all
-from service.operations.predicting import check_batch, threshold_of
+from service.operations.predicting import check_batch
 from service.schema import Schema
 from service.settings import Limits
 from service.stats.metrics import above
@@ -75,7 +75,7 @@ def infer(
     """The answer's JSON, and the binary outputs that follow it."""
     model, options = version.model, request.parameters or USUAL
     scores = score_all(model, _patients(model.design, request.inputs, binary, limits), options.extrapolate)
-    threshold = threshold_of(version, options.threshold)
+    threshold = model.threshold(options.threshold)
     marks = {"extrapolated": scores.extrapolated} | ({"imputed": scores.imputed} if model.design.imputer else {})
     results: dict[str, Any] = {
         "probability": scores.probability,

@@ -53,7 +53,7 @@ class Cohort:
         Without ridge it gives the same risks. A skewed predictor's own terms can be too alike to refit quickly.
         """
         x, axes = self.sample.x, np.eye(self.design.width)
-        for name in (p.name for p in self.design.predictors if p.type == "number" and p.knots):
+        for name in self.design.knots:
             columns = self.design.blocks[name].columns
             axes[np.ix_(columns, columns)] = invert(np.asarray(np.linalg.qr(x[:, columns], mode="r")) / len(x) ** 0.5)
         return replace(self.sample, x=(axes.T @ x.T).T), axes

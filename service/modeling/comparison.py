@@ -95,7 +95,7 @@ def classifiers(model: Model, cohort: Cohort, threshold: float) -> dict[Method, 
 
 
 def compare(model: Model, table: Table, contest: Contest, work: Work) -> Comparison:
-    threshold = model.summary.threshold if contest.threshold is None else contest.threshold
+    threshold = model.threshold(contest.threshold)
     cohort = candidate_cohort(model, table)
     fitted = classifiers(model, cohort.keeping(model.design), threshold)
     with explaining_failure(cohort, "in one of the folds"):

@@ -45,6 +45,11 @@ class Design(Schema):
         }
 
     @cached_property
+    def knots(self) -> dict[str, list[float]]:
+        """Of each predictor that has a spline."""
+        return {p.name: p.knots for p in self.predictors if isinstance(p, Numeric) and p.knots}
+
+    @cached_property
     def limits(self) -> tuple[Floats, Floats, Floats, Floats]:
         """Each predictor's `limits`, as four arrays (predictors, 1)."""
         floor, low, high, ceiling = np.array([p.limits for p in self.predictors], float).reshape(-1, 4).T[:, :, None]

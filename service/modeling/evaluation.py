@@ -119,7 +119,7 @@ class _Trial:
 
 def evaluate(model: Model, table: Table, plan: Plan, work: Work) -> tuple[Findings, list[Row] | None]:
     """`table` is the model's own dataset, unless the method is external."""
-    threshold = model.summary.threshold if plan.threshold is None else plan.threshold
+    threshold = model.threshold(plan.threshold)
     columns = [table[name] for name in plan.subgroups]
     trial = (
         _test(model, table, plan, threshold)

@@ -10,6 +10,7 @@ from service.errors import Unusable, listed, shown
 from service.modeling.model import Model
 from service.modeling.predictors import Categorical, Predictor
 from service.modeling.recipe import Label
+from service.modeling.recoding import keyed
 from service.stats.arrays import Floats, Ints
 from service.tables.cells import level_key
 from service.tables.table import Column, Labels, Numbers, Table
@@ -77,7 +78,7 @@ def as_table(model: Model, history: History) -> Table:
 
 def _outcome_recoding(model: Model) -> dict[str, Label | None]:
     recipe = model.summary.recipe
-    return {level_key(old): new for old, new in (recipe.recode.get(model.outcome.column, {}) if recipe else {}).items()}
+    return keyed(recipe.recode.get(model.outcome.column, {})) if recipe else {}
 
 
 def _column(name: str, values: Floats, levels: list[str] | None, recode: dict[str, Label | None]) -> Column:

@@ -7,7 +7,7 @@ import scipy
 
 from service.modeling.cohort import Cohort
 from service.modeling.model import Coefficient, FitStatistics, IntervalMethod, SampleSize, finite
-from service.stats.arrays import Floats
+from service.stats.arrays import Floats, to_units
 from service.stats.estimators import Estimate
 from service.stats.firth import penalised_chi2, profile_limit
 from service.stats.likelihood import Z95, losses
@@ -27,8 +27,7 @@ def interval_method(cohort: Cohort, found: Estimate) -> IntervalMethod:
 
 def coefficient_table(cohort: Cohort, found: Estimate, covariance: Floats) -> list[Coefficient]:
     """In the user's units, from the estimate and its covariance on the standardised sample."""
-    to_user = np.diag(1 / cohort.scale)
-    to_user[0] -= cohort.centre / cohort.scale
+    to_user = to_units(cohort.centre, cohort.scale)
     estimates, errors = to_user @ found.beta, np.sqrt(np.abs(np.vecdot(to_user @ covariance, to_user)))
     method, table = interval_method(cohort, found), []
     profiled = _profiled_columns(cohort, covariance) if method == "profile" else set()

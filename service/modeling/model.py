@@ -154,6 +154,10 @@ class Model(Schema):
     def _centre(self) -> Floats:
         return np.array(self.centre or [0.0] * len(self.weights))[:, None]
 
+    def threshold(self, given: float | None) -> float:
+        """A request's threshold, or else the model's own."""
+        return self.summary.threshold if given is None else given
+
     def centred_terms(self, values: Floats) -> Floats:
         """(terms, n), for coded values (predictors, n) without gaps."""
         terms = self.design.encode(values)

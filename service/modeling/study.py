@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 
 from service.modeling.population import Population, Size
 from service.modeling.work import Work
-from service.stats.arrays import Floats
+from service.stats.arrays import Floats, to_units
 from service.stats.batches import fit_alone, fit_batch
 from service.stats.likelihood import Z95, Sample
 from service.stats.work import pass_seconds
@@ -99,12 +99,11 @@ def _fit(study: Study, n: int, work: Work, batch: range) -> tuple[Floats, Floats
     centre, scale = np.array([(0, 1), *(feature.moments for feature in study.features)]).T
     x[:, 1:] -= centre[1:, None]
     x[:, 1:] *= 1 / scale[1:, None]
-    truth, to_units = scale * study.coefficients, np.diag(1 / scale)
+    truth, to_user = scale * study.coefficients, to_units(centre, scale)
     truth[0] += centre @ study.coefficients
-    to_units[0] -= centre / scale
     fits, rest = fit_batch(x, y, truth)
     work.reserve(len(rest) * 50 * pass_seconds(n, len(truth)), REMEDY)
     for place in rest:
         fit_alone(fits, place, Sample(x[place].T, y[place]))
-    variances = np.vecdot(to_units @ fits.covariance[fits.exist], to_units)
-    return fits.beta[fits.exist] @ to_units.T, np.sqrt(variances)
+    variances = np.vecdot(to_user @ fits.covariance[fits.exist], to_user)
+    return fits.beta[fits.exist] @ to_user.T, np.sqrt(variances)

@@ -49,6 +49,11 @@ class Grid:
     values: list[Floats]
     axes: list[int]
 
+    def extrapolated(self, predictors: list[Predictor]) -> list[str]:
+        """The names of those that leave their training range."""
+        pairs = zip(predictors, self.values, strict=True)
+        return [p.name for p, values in pairs if values.min() < p.limits[1] or values.max() > p.limits[2]]
+
     def map(self, function: Callable[[Floats], Floats]) -> Floats:
         """Apply a function of coded values (predictors, n). The result has one index for each axis."""
         shape = [len(self.values[j]) for j in self.axes]
@@ -104,11 +109,7 @@ def probability_surface(model: Model, query: Slice) -> ProbabilitySurface:
         "x": read[x],
         "y": None if y is None else read[y],
         "at": {p.name: read[j][0] for j, p in enumerate(predictors) if j not in grid.axes},
-        "extrapolated": [
-            p.name
-            for p, values in zip(predictors, grid.values, strict=True)
-            if values.min() < p.limits[1] or values.max() > p.limits[2]
-        ],
+        "extrapolated": grid.extrapolated(predictors),
         "probability": probability.tolist(),
         "lower": lower,
         "upper": upper,

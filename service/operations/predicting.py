@@ -60,7 +60,7 @@ def predict_patients(
     """The answer, and what must be stored before it is given."""
     model, records = version.model, request.patients or []
     check_batch(len(records), model.design.width, limits)
-    patients, threshold = from_records(model.design, records), threshold_of(version, request.threshold)
+    patients, threshold = from_records(model.design, records), model.threshold(request.threshold)
     scores = score_all(model, patients, request.extrapolate)
     found, subjects = predictions(model, patients, scores, threshold, request.explain), request.subjects
     rows = as_rows(version.id, subjects, patients.values, scores.logit, threshold, found, retry) if subjects else []
@@ -73,10 +73,6 @@ def check_batch(n_patients: int, width: int, limits: Limits) -> None:
     if n_patients > most:
         detail = f"One call takes up to {most} patients, not {n_patients}. Upload them, and predict for the `dataset`."
         raise Unusable("too_many_patients", detail)
-
-
-def threshold_of(version: Version, given: float | None) -> float:
-    return version.model.summary.threshold if given is None else given
 
 
 def predicted(version: Version, threshold: float, found: list[Prediction]) -> Predicted:

@@ -8,7 +8,7 @@ from service.modeling.patients import from_table
 from service.modeling.prediction import predictions
 from service.modeling.scoring import score
 from service.operations.context import Context
-from service.operations.predicting import Predicted, Predicting, check_batch, predicted, threshold_of
+from service.operations.predicting import Predicted, Predicting, check_batch, predicted
 from service.store.audit import disclose
 from service.store.datasets import open_table
 from service.store.models import find_model
@@ -19,7 +19,7 @@ from service.tables.writing import to_csv
 def predict_dataset(context: Context, request: Predicting) -> Predicted:
     version, table = find_model(context.database, request.model), open_table(context.database, request.dataset or "")
     disclose(context.database, table.dataset["id"])
-    model, threshold = version.model, threshold_of(version, request.threshold)
+    model, threshold = version.model, version.model.threshold(request.threshold)
     ids = None if request.id_column is None else _cells(table[request.id_column])
     model.design.check(context.settings, table.n_rows)
     if request.explain:

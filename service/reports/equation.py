@@ -35,11 +35,7 @@ def equation_of(model: Model) -> Equation:
     return Equation(
         intercept=figure(intercept.estimate, digits),
         parts=[("−" if c.estimate < 0 else "+", figure(abs(c.estimate), digits), c.term) for c in slopes],
-        knots={
-            predictor.name: [figure(knot, digits) for knot in predictor.knots]
-            for predictor in design.predictors
-            if predictor.type == "number" and predictor.knots
-        },
+        knots={name: [figure(knot, digits) for knot in knots] for name, knots in design.knots.items()},
         patient={
             p.name: value_of(p, value, most=1000) for p, value in zip(design.predictors, usual[:, 0], strict=True)
         },

@@ -59,7 +59,7 @@ def _json(value: object) -> str:
 def _entangled(model: Model) -> set[int]:
     """The coefficients that are no odds ratio by themselves: the intercept's, a spline's and an interaction's."""
     design = model.design
-    names = {p.name for p in design.predictors if isinstance(p, Numeric) and p.knots}.union(*design.interactions)
+    names = set(design.knots).union(*design.interactions)
     return {0}.union(*(block.columns.tolist() for block in design.blocks.values() if block.predictors & names))
 
 

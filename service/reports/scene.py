@@ -47,11 +47,11 @@ class Scene:
 
     @property
     def note(self) -> str:
-        pairs = list(zip(self.model.design.predictors, self.grid.values, strict=True))
+        pairs = zip(self.model.design.predictors, self.grid.values, strict=True)
         held = [
             f"{short(p.name, 20)} = {value_of(p, v[0], 4)}" for j, (p, v) in enumerate(pairs) if j not in self.grid.axes
         ]
-        beyond = [short(p.name, 20) for p, v in pairs if v.min() < p.limits[1] or v.max() > p.limits[2]]
+        beyond = [short(name, 20) for name in self.grid.extrapolated(self.model.design.predictors)]
         sentences = {
             f"Held fixed: {joined(held, 6)}.": held,
             f"Extrapolated: {joined(beyond, 4)}.": beyond,

@@ -39,6 +39,13 @@ def invert(matrices: Floats) -> Floats:
     return np.linalg.inv(matrices).astype(np.float64, copy=False)
 
 
+def to_units(centre: Floats, scale: Floats) -> Floats:
+    """The matrix that carries coefficients of centred and scaled terms, the intercept first, to their own units."""
+    matrix = np.diag(1 / scale)
+    matrix[0] -= centre / scale
+    return matrix
+
+
 def sum_by(groups: Ints, values: Floats) -> Floats:
     """The sum of the rows of values (n, p) in each group, numbered from 0."""
     return np.column_stack([np.bincount(groups, column) for column in values.T])
