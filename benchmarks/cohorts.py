@@ -5,7 +5,7 @@ import io
 import numpy as np
 import polars as pl
 
-from service.stats.likelihood import expit
+from service.stats.fit.likelihood import expit
 
 
 def cohort(n_rows: int, n_predictors: int, seed: int = 0, intercept: float = -0.7) -> pl.DataFrame:

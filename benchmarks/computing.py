@@ -12,8 +12,8 @@ import numpy as np
 from benchmarks.cohorts import as_csv, cohort, study
 from benchmarks.measuring import PEERS, Cost, environment, fresh_service, megabytes, script_cost, timed
 from benchmarks.tables import Race
-from service.stats.estimators import estimate
-from service.stats.likelihood import Sample, expit
+from service.stats.fit.estimators import estimate
+from service.stats.fit.likelihood import Sample, expit
 from tests.harness.service import ROOT, Service
 
 REPEATS = 4
@@ -84,7 +84,7 @@ def fastest(job: str, folder: Path, *libraries: str) -> Cost:
 def saved(n_rows: int, n_predictors: int, n_folds: int = 0) -> Iterator[Path]:
     """A cohort as arrays, with its converged coefficients and first held-out risks, which a peer must match."""
     cells = cohort(n_rows, n_predictors).to_numpy()
-    sample, rows = Sample(np.vstack([np.ones(n_rows), cells.T[:-1]]).T, cells[:, -1].copy()), np.arange(n_rows)
+    sample, rows = Sample(x=np.vstack([np.ones(n_rows), cells.T[:-1]]).T, y=cells[:, -1].copy()), np.arange(n_rows)
     held_out = [expit(sample.x[i] @ estimate(sample.take(np.delete(rows, i))).beta) for i in range(n_folds)]
     with tempfile.TemporaryDirectory() as folder:
         for name, array in {"x": sample.x, "y": sample.y, "beta": estimate(sample).beta, "held_out": held_out}.items():

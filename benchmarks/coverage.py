@@ -10,10 +10,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from service.stats.arrays import Floats
-from service.stats.auc import auc, resampled_interval, within_fold_auc
-from service.stats.chord import Counts, Neighbourhood
-from service.stats.likelihood import Sample, expit
-from service.stats.procedure import Development, Procedure
+from service.stats.fit.likelihood import Sample, expit
+from service.stats.fit.procedure import Development, Procedure
+from service.stats.metrics.auc import auc, resampled_interval, within_fold_auc
+from service.stats.shortcuts.chord import Counts, Neighbourhood
 from service.stats.splits import bootstrap_counts, stratified_folds
 
 SIGNALS = {"none": 0.0, "weak": 0.6, "strong": 1.8}
@@ -39,7 +39,7 @@ def draw(n: int, slopes: Floats, intercept: float, visits: int, rng: np.random.G
     x = 0.8**0.5 * rng.normal(size=(len(slopes), n))[:, patients] + 0.2**0.5 * rng.normal(size=(len(slopes), n))
     chance = np.where(rng.random(n) < 0.8, rng.random(n)[patients], rng.random(n))
     y = (chance < expit(intercept + slopes @ x)).astype(float)
-    return Sample(np.vstack([np.ones(n), x]).T, y, None, patients if visits > 1 else None)
+    return Sample(x=np.vstack([np.ones(n), x]).T, y=y, patients=patients if visits > 1 else None)
 
 
 def refitted_logits(sample: Sample, full: Development, counts: Counts) -> Floats:

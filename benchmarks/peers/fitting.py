@@ -16,10 +16,10 @@ TOLERANCES = [1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-10]
 
 
 def clinlogit():
-    from service.stats.estimators import estimate
-    from service.stats.likelihood import Sample
+    from service.stats.fit.estimators import estimate
+    from service.stats.fit.likelihood import Sample
 
-    return [lambda x, y, start, tolerance: estimate(Sample(x, y), start=start).beta]
+    return [lambda x, y, start, tolerance: estimate(Sample(x=x, y=y), start=start).beta]
 
 
 def glum():

@@ -14,8 +14,8 @@ from service.api.observing import HEAVY_CALLS
 from service.errors import TooLarge
 from service.jobs import pool
 from service.jobs.durable import Jobs
-from service.modeling.predictors import Numeric
-from service.modeling.units import check_unit
+from service.modeling.design.inputs import Numeric
+from service.modeling.design.units import check_unit
 from service.operations import context
 from service.schema import parse_json, to_json
 from service.settings import Settings
@@ -121,7 +121,7 @@ def answer(result: object, status: int = 200, media_type: str = JSON) -> Respons
 
 def _ready_to_predict(database: Database, reference: str) -> Version:
     version = find_model(database, reference)
-    for predictor in version.model.design.predictors:
+    for predictor in version.model.design.inputs:
         if isinstance(predictor, Numeric) and predictor.unit:
             check_unit(predictor.unit)  # The table of units is slow to load, so that happens here, off the event loop.
     return version

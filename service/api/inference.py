@@ -9,16 +9,16 @@ from pydantic import BaseModel, Field, StrictBool, model_validator
 
 from service.api.tensors import DATATYPES, Tensor, read_tensors, write_tensor
 from service.errors import Unusable, listed, nearest, shown
-from service.modeling.design import Design
-from service.modeling.model import Model
-from service.modeling.patients import Patients, from_arrays
-from service.modeling.predictors import Numeric
-from service.modeling.recipe import Threshold
-from service.modeling.scoring import score_all
+from service.modeling.design.design import Design
+from service.modeling.design.inputs import Numeric
+from service.modeling.predict.patients import Patients, from_arrays
+from service.modeling.predict.scoring import score_all
+from service.modeling.spec.model import Model
+from service.modeling.spec.recipe import Threshold
 from service.operations.predicting import check_batch
 from service.schema import Schema
 from service.settings import Limits
-from service.stats.metrics import above
+from service.stats.metrics.measures import above
 from service.store.models import Version
 
 MOST_TENSORS = 2000
@@ -60,7 +60,7 @@ USUAL = Options()
 
 def metadata(version: Version) -> dict[str, Any]:
     model = version.model
-    inputs = {p.name: "FP64" if isinstance(p, Numeric) else "BYTES" for p in model.design.predictors}
+    inputs = {p.name: "FP64" if isinstance(p, Numeric) else "BYTES" for p in model.design.inputs}
     inputs_, outputs = (
         [{"name": name, "datatype": datatype, "shape": [-1]} for name, datatype in kinds.items()]
         for kinds in (inputs, _outputs(model))
@@ -106,10 +106,10 @@ def _labels(model: Model) -> NDArray[Any]:
 
 
 def _patients(design: Design, inputs: list[Tensor], binary: memoryview, limits: Limits) -> Patients:
-    names, n_patients = design.names, max((tensor.shape[0] for tensor in inputs if tensor.shape), default=1)
+    names, n_patients = design.input_names, max((tensor.shape[0] for tensor in inputs if tensor.shape), default=1)
     check_batch(n_patients, design.width, limits)
     if len(inputs) == 1 and inputs[0].name not in names and inputs[0].shape[1:] == [len(names)]:
-        if not all(isinstance(predictor, Numeric) for predictor in design.predictors):
+        if not all(isinstance(predictor, Numeric) for predictor in design.inputs):
             raise Unusable("bad_tensor", f"The model has categories, so send one input for each of {listed(names)}.")
         (cells,) = read_tensors(inputs, binary)
         return from_arrays(design, list(cells.reshape(n_patients, len(names)).T), n_patients)

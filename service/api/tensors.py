@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pydantic import Field, SkipValidation, StrictInt
 
 from service.errors import Unusable, shown
-from service.modeling.patients import plain_numbers
+from service.modeling.predict.patients import plain_numbers
 from service.schema import Schema
 
 Datatype = Literal[

@@ -11,10 +11,10 @@ from service.fhir.elements import Moment
 from service.fhir.findings import Finding
 from service.fhir.measurements import find_latest
 from service.fhir.record import Record
-from service.modeling.patients import from_cells
-from service.modeling.prediction import Prediction, predictions
-from service.modeling.predictors import Predictor
-from service.modeling.scoring import fault, score
+from service.modeling.design.inputs import Input
+from service.modeling.predict.patients import from_cells
+from service.modeling.predict.prediction import Prediction, predictions
+from service.modeling.predict.scoring import fault, score
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ class Assessment:
 def assess(bound: Bound, record: Record, as_of: Moment, extrapolate: bool) -> Assessment:
     """A refusal names every predictor that is missing or unusable."""
     model, design = bound.model, bound.model.design
-    findings = {p.name: _find(record, p, bound.binding.predictors[p.name], as_of) for p in design.predictors}
+    findings = {p.name: _find(record, p, bound.binding.predictors[p.name], as_of) for p in design.inputs}
     patients = from_cells(design, [[own.value.cell if own.value else None] for own in findings.values()], 1)
     scores = score(model, patients, extrapolate)
     can_impute = design.imputer is not None and any(own.value for own in findings.values())
@@ -69,7 +69,7 @@ def assess(bound: Bound, record: Record, as_of: Moment, extrapolate: bool) -> As
     return Assessment(bound, record.patient, as_of, findings, prediction)
 
 
-def _find(record: Record, predictor: Predictor, source: Source, as_of: Moment) -> Finding:
+def _find(record: Record, predictor: Input, source: Source, as_of: Moment) -> Finding:
     try:
         match source:
             case Age():

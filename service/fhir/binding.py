@@ -7,11 +7,11 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from service.errors import Unusable, listed, shown, suggestion
-from service.modeling.design import Design
-from service.modeling.model import Model
-from service.modeling.predictors import Categorical, Numeric, Predictor
-from service.modeling.recipe import Label
-from service.modeling.units import check_unit, convert
+from service.modeling.design.design import Design
+from service.modeling.design.inputs import Categorical, Input, Numeric
+from service.modeling.design.units import check_unit, convert
+from service.modeling.spec.model import Model
+from service.modeling.spec.recipe import Label
 from service.schema import Schema
 
 # Without the characters that have a meaning of their own in a FHIR search.
@@ -107,19 +107,19 @@ class Bound:
         return f"{self.name}@{self.version}"
 
 
-def unit_of(predictor: Predictor, source: Measured) -> str | None:
+def unit_of(predictor: Input, source: Measured) -> str | None:
     return (predictor.unit if isinstance(predictor, Numeric) else None) or source.unit
 
 
 def check_binding(binding: Binding, design: Design) -> None:
     """Refuse a binding that could not give this design its values."""
     faults = [
-        f"{shown(name)} is not a predictor.{suggestion(name, design.names)}"
-        for name in [name for name in binding.predictors if name not in design.names][:10]
+        f"{shown(name)} is not a predictor.{suggestion(name, design.input_names)}"
+        for name in [name for name in binding.predictors if name not in design.input_names][:10]
     ]
-    if lacking := [name for name in design.names if name not in binding.predictors]:
+    if lacking := [name for name in design.input_names if name not in binding.predictors]:
         faults.append(f"These predictors need a source: {listed(lacking)}.")
-    for predictor in design.predictors:
+    for predictor in design.inputs:
         try:
             if source := binding.predictors.get(predictor.name):
                 _check_source(predictor, source)
@@ -129,7 +129,7 @@ def check_binding(binding: Binding, design: Design) -> None:
         raise Unusable("bad_binding", " ".join(faults))
 
 
-def _check_source(predictor: Predictor, source: Source) -> None:
+def _check_source(predictor: Input, source: Source) -> None:
     if isinstance(source, Gender):
         _check_values(predictor, source.values.values())
     elif isinstance(source, Condition):
@@ -153,7 +153,7 @@ def _check_source(predictor: Predictor, source: Source) -> None:
         raise Unusable("bad_binding", "The model has no unit for it. Give its `unit`, or `values` if it is coded.")
 
 
-def _check_values(predictor: Predictor, values: Iterable[Label | None]) -> None:
+def _check_values(predictor: Input, values: Iterable[Label | None]) -> None:
     floor, _, _, ceiling = predictor.limits
     for value in values:
         coded = predictor.read(value)

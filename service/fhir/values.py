@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from service.errors import Unusable, listed, shown
 from service.fhir.binding import Answer, Measured
 from service.fhir.elements import Node, at, children, codes_of, text
-from service.modeling.recipe import Label
-from service.modeling.units import convert
+from service.modeling.design.units import convert
+from service.modeling.spec.recipe import Label
 
 UCUM = "http://unitsofmeasure.org"
 

@@ -7,7 +7,7 @@ from typing import Annotated, TypeVar
 from pydantic import Field
 
 from service.errors import Conflict, NotFound
-from service.modeling.training import recipe_of
+from service.modeling.fit.training import recipe_of
 from service.modeling.work import Work
 from service.schema import Schema
 from service.settings import Settings

@@ -6,14 +6,14 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from service.errors import Conflict, Unusable
-from service.modeling.cohort import Cohort
-from service.modeling.comparison import classifiers
-from service.modeling.design import INTERCEPT
-from service.modeling.external import NewData, apply_to
-from service.modeling.likelihood_surface import likelihood_surface
-from service.modeling.model import Model
-from service.modeling.surfaces import ProbabilitySurface, probability_surface
-from service.modeling.training import fitted_cohort
+from service.modeling.data.cohort import Cohort
+from service.modeling.design.design import INTERCEPT
+from service.modeling.explore.likelihood_surface import likelihood_surface
+from service.modeling.explore.surfaces import ProbabilitySurface, probability_surface
+from service.modeling.fit.training import fitted_cohort
+from service.modeling.spec.model import Model
+from service.modeling.validate.comparators import classifiers
+from service.modeling.validate.external import NewData, apply_to
 from service.operations.context import Context
 from service.operations.plots import Plotting
 from service.operations.validations import curves_for, dataset_name, evidence_for
@@ -24,7 +24,7 @@ from service.reports.forest_plot import forest
 from service.reports.page import Subject, page
 from service.reports.scene import scene_of, with_second_axis
 from service.stats.arrays import Floats
-from service.stats.likelihood import expit
+from service.stats.fit.likelihood import expit
 from service.store.audit import disclose
 from service.store.datasets import StoredTable
 from service.store.models import Version
@@ -50,7 +50,7 @@ def reported(context: Context, version: Version) -> bytes:
 
 def _figure(context: Context, version: Version, request: Plotting) -> Figure:
     model = version.model
-    if not model.design.predictors and request.kind not in ("likelihood", "likelihood-3d", "convergence"):
+    if not model.design.inputs and request.kind not in ("likelihood", "likelihood-3d", "convergence"):
         raise Unusable(
             "no_predictors", "The model has no predictor and gives everyone one risk, so it has no such plot."
         )

@@ -4,8 +4,8 @@ from typing import Self
 
 from pydantic import model_validator
 
-from service.modeling.evaluation import Plan, evaluate
-from service.modeling.notices import Notice
+from service.modeling.spec.notices import Notice
+from service.modeling.validate.evaluation import Plan, evaluate
 from service.operations.context import Context, DatasetReference, OnModel
 from service.store.datasets import open_table
 from service.store.evaluations import Evaluation, save_evaluation

@@ -6,13 +6,13 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from service.errors import Conflict
-from service.modeling.importing import Equation, import_equation
-from service.modeling.model import Model, Summary
-from service.modeling.predictors import Numeric, Predictor
-from service.modeling.recalibration import Update, recalibrate
-from service.modeling.recipe import Recipe
-from service.modeling.terms import TermTests, term_tests
-from service.modeling.training import train
+from service.modeling.design.inputs import Input, Numeric
+from service.modeling.explore.terms import TermTests, term_tests
+from service.modeling.fit.importing import Equation, import_equation
+from service.modeling.fit.recalibration import Update, recalibrate
+from service.modeling.fit.training import train
+from service.modeling.spec.model import Model, Summary
+from service.modeling.spec.recipe import Recipe
 from service.operations.context import Context, DatasetReference, OnModel
 from service.schema import Schema
 from service.store.bindings import has_binding
@@ -66,13 +66,13 @@ class _Identity(Schema):
 
 
 class ModelRead(Summary, _Identity):
-    inputs: list[Predictor]
+    inputs: list[Input]
     """What each predictor takes: its levels, or its unit, range and fences."""
 
 
 def describe(version: Version) -> ModelRead:
     identity = {name: value for name, value in vars(version).items() if name != "model"}
-    return ModelRead(**dict(version.model.summary), **identity, inputs=version.model.design.predictors)
+    return ModelRead(**dict(version.model.summary), **identity, inputs=version.model.design.inputs)
 
 
 def train_model(context: Context, request: Training) -> ModelRead:
@@ -114,7 +114,7 @@ def make_live(database: Database, name: str, promotion: Promotion) -> ModelRead:
 
 
 def _changes_of_meaning(old: Model, new: Model) -> list[str]:
-    before, after = ({p.name: p.unit for p in m.design.predictors if isinstance(p, Numeric)} for m in (old, new))
+    before, after = ({p.name: p.unit for p in m.design.inputs if isinstance(p, Numeric)} for m in (old, new))
     changed = {
         "outcome": old.outcome.column != new.outcome.column,
         "event": old.outcome.event != new.outcome.event,

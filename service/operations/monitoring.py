@@ -4,8 +4,8 @@ import hashlib
 from datetime import UTC, date, datetime, time
 
 from service.errors import Unusable
-from service.modeling.history import History, as_table
-from service.modeling.monitoring import Monitoring, Period, monitor
+from service.modeling.validate.history import History, as_table
+from service.modeling.validate.monitoring import Monitoring, Period, monitor
 from service.operations.context import Context, OnModel
 from service.operations.datasets import DatasetName
 from service.schema import Schema
@@ -71,7 +71,7 @@ def _selection(version: Version, days: Days) -> Selection:
 
 
 def _history(context: Context, version: Version, selection: Selection) -> History:
-    n_predictors = len(version.model.design.names)
+    n_predictors = len(version.model.design.input_names)
     seconds = count_predictions(context.database, selection) * (
         SECONDS_PER_PREDICTION + n_predictors * SECONDS_PER_VALUE
     )

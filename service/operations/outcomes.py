@@ -12,9 +12,9 @@ from pydantic import Field, StrictBool, model_validator
 from typing_extensions import TypedDict
 
 from service.errors import Conflict, Unusable
-from service.modeling.history import decoded, is_event
-from service.modeling.prediction import Prediction
-from service.modeling.recipe import Label
+from service.modeling.predict.prediction import Prediction
+from service.modeling.spec.recipe import Label
+from service.modeling.validate.history import decoded, is_event
 from service.schema import Schema, to_json
 from service.stats.arrays import Floats
 from service.store.audit import disclose
@@ -135,7 +135,7 @@ def list_stored(database: Database, query: PredictionQuery) -> Page[StoredPredic
 
 
 def _describe(version: Version, row: Row) -> StoredPrediction:
-    values = zip(version.model.design.predictors, np.frombuffer(row["inputs"], "<f8").tolist(), strict=True)
+    values = zip(version.model.design.inputs, np.frombuffer(row["inputs"], "<f8").tolist(), strict=True)
     prediction: Prediction = orjson.loads(row["result"])
     return {
         **prediction,

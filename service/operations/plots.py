@@ -5,8 +5,8 @@ from typing import Literal
 from pydantic import Field
 
 from service.errors import Unusable, shown
-from service.modeling.surfaces import Slice
-from service.modeling.windows import Window
+from service.modeling.explore.surfaces import Slice
+from service.modeling.explore.windows import Window
 from service.operations.context import Context, OnModel
 from service.store.models import find_model
 

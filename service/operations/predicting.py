@@ -6,10 +6,10 @@ from pydantic import Field, SkipValidation, model_validator
 from typing_extensions import TypedDict
 
 from service.errors import Unusable
-from service.modeling.patients import from_records
-from service.modeling.prediction import Prediction, predictions
-from service.modeling.recipe import Label, Threshold
-from service.modeling.scoring import score_all
+from service.modeling.predict.patients import from_records
+from service.modeling.predict.prediction import Prediction, predictions
+from service.modeling.predict.scoring import score_all
+from service.modeling.spec.recipe import Label, Threshold
 from service.operations.context import DatasetReference, OnModel
 from service.operations.outcomes import Retry, Subject, as_rows
 from service.settings import Limits

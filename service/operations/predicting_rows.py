@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from service.modeling.patients import from_table
-from service.modeling.prediction import predictions
-from service.modeling.scoring import score
+from service.modeling.predict.patients import from_table
+from service.modeling.predict.prediction import predictions
+from service.modeling.predict.scoring import score
 from service.operations.context import Context
 from service.operations.predicting import Predicted, Predicting, check_batch, predicted
 from service.store.audit import disclose

@@ -2,8 +2,8 @@
 
 import hashlib
 
-from service.modeling.population import Population, Size
-from service.modeling.study import Findings, Study, run_study
+from service.modeling.explore.population import Population, Size
+from service.modeling.explore.simulation import Findings, Study, run_study
 from service.operations.context import Context
 from service.operations.datasets import DatasetName
 from service.store.datasets import Dataset, Source, save_dataset

@@ -1,9 +1,9 @@
 """Look inside a stored model, and compare it with simpler ones."""
 
-from service.modeling.comparison import Comparison, Contest, compare
-from service.modeling.likelihood_surface import LikelihoodSurface, likelihood_surface
-from service.modeling.surfaces import ProbabilitySurface, Slice, probability_surface
-from service.modeling.windows import Window
+from service.modeling.explore.likelihood_surface import LikelihoodSurface, likelihood_surface
+from service.modeling.explore.surfaces import ProbabilitySurface, Slice, probability_surface
+from service.modeling.explore.windows import Window
+from service.modeling.validate.comparators import Comparison, Contest, compare
 from service.operations.context import Context, OnModel
 from service.store.models import find_model
 

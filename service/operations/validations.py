@@ -4,8 +4,8 @@ from contextlib import suppress
 from typing import get_args
 
 from service.errors import Conflict, NotFound, Unusable, shown
-from service.modeling.evaluation import Findings, Method, Plan, evaluate
-from service.modeling.performance import Section
+from service.modeling.validate.evaluation import Findings, Method, Plan, evaluate
+from service.modeling.validate.performance import Section
 from service.modeling.work import Work
 from service.operations.context import Context
 from service.reports.validation import Evidence, Validation

@@ -3,12 +3,12 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from service.modeling.comparison import Classifier, Method
+from service.modeling.validate.comparators import Classifier, Method
 from service.reports.canvas import BLUE, GREEN, GREY, ORANGE, legend, plot
 from service.reports.risk_plots import risk_axis
 from service.reports.scene import Scene, stepped
 from service.reports.text import event_of, percent
-from service.stats.likelihood import expit
+from service.stats.fit.likelihood import expit
 
 # The three often coincide, so each line is thinner than the one beneath it.
 LINES: dict[Method, tuple[str, str, str, float]] = {

@@ -9,11 +9,11 @@ from math import floor, log10
 
 import numpy as np
 
-from service.modeling.model import Model
-from service.modeling.predictors import Categorical, Numeric, Predictor
+from service.modeling.design.inputs import Categorical, Input, Numeric
+from service.modeling.spec.model import Model
 from service.reports.text import figure, joined, short, value_of
 from service.stats.arrays import Floats
-from service.stats.likelihood import Z95
+from service.stats.fit.likelihood import Z95
 
 MOST_STRATA = 4
 
@@ -32,7 +32,7 @@ class Contrast:
 
 
 def contrasts(model: Model) -> list[Contrast]:
-    predictors, labels, patients = model.design.predictors, [], []
+    predictors, labels, patients = model.design.inputs, [], []
     usual = np.array([usual_value(predictor) for predictor in predictors])
     for j, predictor in enumerate(predictors):
         strata = list(_strata(model, predictor.name))
@@ -48,7 +48,7 @@ def contrasts(model: Model) -> list[Contrast]:
     return [_measured(model, *pair) for pair in zip(labels, (terms[:, 1::2] - terms[:, ::2]).T, strict=True)]
 
 
-def usual_value(predictor: Predictor) -> float:
+def usual_value(predictor: Input) -> float:
     """A round value near the typical one. An imported equation has none, and takes what it knows of the range."""
     if isinstance(predictor, Categorical):
         return predictor.typical or 0
@@ -70,7 +70,7 @@ def rounded(predictor: Numeric, value: float) -> float:
     return round(value, 1 - floor(log10(min(step_of(predictor), abs(value) or 1)) + 1e-9))
 
 
-def _changes(predictor: Predictor) -> Iterator[tuple[str, tuple[float, float]]]:
+def _changes(predictor: Input) -> Iterator[tuple[str, tuple[float, float]]]:
     start = usual_value(predictor)
     if isinstance(predictor, Categorical) or predictor.binary:
         pairs = [(0.0, level + 1.0) for level in range(len(predictor.terms))]
@@ -88,16 +88,16 @@ def _changes(predictor: Predictor) -> Iterator[tuple[str, tuple[float, float]]]:
 def _strata(model: Model, name: str) -> Iterator[tuple[str, dict[int, float]]]:
     """The values of the predictors that this one interacts with. A single one is varied."""
     design = model.design
-    partners = [design.names.index(pair[pair[0] == name]) for pair in design.interactions if name in pair]
-    choices = [{j: usual_value(design.predictors[j]) for j in partners}]
+    partners = [design.input_names.index(pair[pair[0] == name]) for pair in design.interactions if name in pair]
+    choices = [{j: usual_value(design.inputs[j]) for j in partners}]
     if len(partners) == 1:
-        choices = [{partners[0]: value} for value in _spread(design.predictors[partners[0]])]
+        choices = [{partners[0]: value} for value in _spread(design.inputs[partners[0]])]
     for held in choices:
-        values = [f"{short(design.names[j], 16)} = {value_of(design.predictors[j], at)}" for j, at in held.items()]
+        values = [f"{short(design.input_names[j], 16)} = {value_of(design.inputs[j], at)}" for j, at in held.items()]
         yield f", at {joined(values, 2)}" if held else "", held
 
 
-def _spread(predictor: Predictor) -> list[float]:
+def _spread(predictor: Input) -> list[float]:
     if isinstance(predictor, Categorical) or predictor.binary:
         n_levels = len(predictor.terms) + 1
         return list(range(n_levels)) if n_levels <= MOST_STRATA else [usual_value(predictor)]

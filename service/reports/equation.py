@@ -5,8 +5,8 @@ from math import ceil, log10
 
 import numpy as np
 
-from service.modeling.model import Model
-from service.modeling.scoring import risks
+from service.modeling.predict.scoring import risks
+from service.modeling.spec.model import Model
 from service.reports.contrasts import usual_value
 from service.reports.text import figure, value_of
 
@@ -27,7 +27,7 @@ class Equation:
 
 def equation_of(model: Model) -> Equation:
     design, (intercept, *slopes) = model.design, model.summary.coefficients
-    usual = np.array([usual_value(predictor) for predictor in design.predictors], float)[:, None]
+    usual = np.array([usual_value(predictor) for predictor in design.inputs], float)[:, None]
     # Large terms that cancel need more digits.
     largest = np.abs(design.encode(usual)[:, 0] * [intercept.estimate, *model.weights[1:]]).max()
     digits = min(DIGITS + ceil(log10(max(largest / 10, 1))), 17)
@@ -36,9 +36,7 @@ def equation_of(model: Model) -> Equation:
         intercept=figure(intercept.estimate, digits),
         parts=[("−" if c.estimate < 0 else "+", figure(abs(c.estimate), digits), c.term) for c in slopes],
         knots={name: [figure(knot, digits) for knot in knots] for name, knots in design.knots.items()},
-        patient={
-            p.name: value_of(p, value, most=1000) for p, value in zip(design.predictors, usual[:, 0], strict=True)
-        },
+        patient={p.name: value_of(p, value, most=1000) for p, value in zip(design.inputs, usual[:, 0], strict=True)},
         log_odds=float(logit[0]),
         probability=float(probability[0]),
     )

@@ -9,9 +9,9 @@ from matplotlib.ticker import MaxNLocator, NullFormatter
 from mpl_toolkits.mplot3d import Axes3D
 
 from service.errors import Unusable
-from service.modeling.design import INTERCEPT
-from service.modeling.likelihood_surface import LikelihoodSurface
-from service.modeling.model import Model
+from service.modeling.design.design import INTERCEPT
+from service.modeling.explore.likelihood_surface import LikelihoodSurface
+from service.modeling.spec.model import Model
 from service.reports.canvas import BLUE, INK, ORANGE, legend, plot, sheet
 from service.reports.text import figure as number
 from service.reports.text import short

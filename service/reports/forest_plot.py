@@ -5,8 +5,8 @@ from math import log
 import numpy as np
 from matplotlib.figure import Figure
 
-from service.modeling.inference import odds_ratio
-from service.modeling.model import Model
+from service.modeling.fit.inference import odds_ratio
+from service.modeling.spec.model import Model
 from service.reports.canvas import BLUE, GREY, INK, plot, wrapped
 from service.reports.contrasts import Contrast, contrasts
 from service.reports.text import event_of, ratio
@@ -31,7 +31,7 @@ def forest(model: Model) -> Figure:
     strongest = sorted(range(len(every)), key=lambda k: -every[k].strength)[:MOST_ROWS]
     rows, has_limits = [every[k] for k in sorted(strongest)], model.spread is not None
     note = f"Above 1, {event_of(model)} is more likely."
-    note += " Each is adjusted for the others." * (len(model.design.predictors) > 1)
+    note += " Each is adjusted for the others." * (len(model.design.inputs) > 1)
     note += " Bars are 95% intervals." if has_limits else " This equation carries no intervals."
     note += f" These are the {len(rows)} strongest of {len(every)}." * (len(rows) < len(every))
     labels = [wrapped(row.label, LABEL_LETTERS) for row in rows]

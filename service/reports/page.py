@@ -11,8 +11,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from service.modeling.model import Model
-from service.modeling.predictors import Numeric
+from service.modeling.design.inputs import Numeric
+from service.modeling.spec.model import Model
 from service.reports import text, validation_plots
 from service.reports.canvas import rendered
 from service.reports.contrasts import step_of, usual_value
@@ -21,7 +21,7 @@ from service.reports.forest_plot import forest
 from service.reports.policy import REPORT_POLICY, STYLESHEET, TEMPLATES
 from service.reports.risk_plots import effects
 from service.reports.validation import Evidence
-from service.stats.curves import SMALLEST_BIN
+from service.stats.metrics.curves import SMALLEST_BIN
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def page(subject: Subject, evidence: Evidence) -> str:
         recipe_lines=[f"{_json(name)}: {_json(value)}" for name, value in chosen.items()],
         equation=equation_of(model),
         entangled=_entangled(model),
-        forest=forest(model) if model.design.predictors else None,
+        forest=forest(model) if model.design.inputs else None,
         effects=effects(model),
         now=datetime.now(UTC),
     )

@@ -9,17 +9,17 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from service.errors import Unusable
-from service.modeling.cohort import Cohort
-from service.modeling.model import Model
-from service.modeling.predictors import Numeric, Predictor
-from service.modeling.surfaces import ProbabilitySurface, Slice, leading_predictors, probability_surface
+from service.modeling.data.cohort import Cohort
+from service.modeling.design.inputs import Input, Numeric
+from service.modeling.explore.surfaces import ProbabilitySurface, Slice, leading_predictors, probability_surface
+from service.modeling.spec.model import Model
 from service.reports.canvas import BLUE, GREEN, INK, ORANGE, as_percent, legend, plot, sheet
 from service.reports.contrasts import rounded
 from service.reports.scene import Scene, is_crowded, label_axis, level_names, scene_of, stepped
 from service.reports.text import event_of, percent, short
 from service.stats.arrays import Floats, blocks
-from service.stats.curves import SMALLEST_BIN
-from service.stats.likelihood import expit
+from service.stats.fit.likelihood import expit
+from service.stats.metrics.curves import SMALLEST_BIN
 
 # It darkens steadily, so it reads in grey too, and stays light enough for the patients to show.
 RISK = LinearSegmentedColormap.from_list("risk", ["#fffbe6", "#d5ecc2", "#8fd0c4", "#4aa8cc", "#3274b5"])
@@ -80,12 +80,12 @@ def effects(model: Model) -> Figure | None:
     narrow = [name for name in leading_predictors(model) if len(model.design.blocks[name].columns) < MOST_PANELS]
     for name in narrow[:MOST_PANELS]:
         with suppress(Unusable):
-            scenes.append(scene_of(model, _rounded_slice(model.design.predictors[model.design.names.index(name)])))
+            scenes.append(scene_of(model, _rounded_slice(model.design.inputs[model.design.input_names.index(name)])))
     if not scenes:
         return None
     n_columns = 2 if len(scenes) == 4 else min(len(scenes), 3)
-    n_rows, n_predictors = -(-len(scenes) // n_columns), len(model.design.predictors)
-    held = "their typical values" if model.design.predictors[0].shares else "mid-range, or their reference levels"
+    n_rows, n_predictors = -(-len(scenes) // n_columns), len(model.design.inputs)
+    held = "their typical values" if model.design.inputs[0].shares else "mid-range, or their reference levels"
     sentences = {
         f"The others are held at {held}.": n_predictors > 1,
         "Bands and bars are 95% intervals.": model.spread is not None,
@@ -113,7 +113,7 @@ def risk_axis(axes: Axes, highest: float, margin: float) -> None:
     as_percent(axes.yaxis)
 
 
-def _rounded_slice(predictor: Predictor) -> Slice:
+def _rounded_slice(predictor: Input) -> Slice:
     """The ends of the training range are each one patient's value, which a drawing would keep."""
     if isinstance(predictor, Numeric) and predictor.range and not predictor.binary:
         low, high = (rounded(predictor, end) for end in predictor.range)
@@ -150,7 +150,7 @@ def _observed(scene: Scene, cohort: Cohort, fitted: Floats) -> tuple[Floats, Flo
         np.bincount(groups, column)[large] / counts[large]
         for column in (values, cohort.y[inside], risks[inside], np.interp(values, ticks, fitted))
     )
-    if len(model.design.predictors) == 1:
+    if len(model.design.inputs) == 1:
         return places, shares
     own, drawn = np.clip([own, drawn], 1e-12, 1 - 1e-12)
     raised = shares * drawn / (1 - drawn) * (1 - own) / own

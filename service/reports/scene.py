@@ -8,10 +8,10 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import MaxNLocator
 
 from service.errors import Unusable, shown
-from service.modeling.cohort import Cohort
-from service.modeling.model import Model
-from service.modeling.predictors import Categorical, Predictor
-from service.modeling.surfaces import Grid, Slice, grid_of, leading_predictors
+from service.modeling.data.cohort import Cohort
+from service.modeling.design.inputs import Categorical, Input
+from service.modeling.explore.surfaces import Grid, Slice, grid_of, leading_predictors
+from service.modeling.spec.model import Model
 from service.reports.canvas import INK
 from service.reports.text import event_of, figure, joined, name_of, short, value_of, width
 from service.stats.arrays import Floats
@@ -34,8 +34,8 @@ class Scene:
     dots: bool
 
     @property
-    def predictors(self) -> list[Predictor]:
-        return [self.model.design.predictors[j] for j in self.grid.axes]
+    def predictors(self) -> list[Input]:
+        return [self.model.design.inputs[j] for j in self.grid.axes]
 
     @property
     def ticks(self) -> list[Floats]:
@@ -47,11 +47,11 @@ class Scene:
 
     @property
     def note(self) -> str:
-        pairs = zip(self.model.design.predictors, self.grid.values, strict=True)
+        pairs = zip(self.model.design.inputs, self.grid.values, strict=True)
         held = [
             f"{short(p.name, 20)} = {value_of(p, v[0], 4)}" for j, (p, v) in enumerate(pairs) if j not in self.grid.axes
         ]
-        beyond = [short(name, 20) for name in self.grid.extrapolated(self.model.design.predictors)]
+        beyond = [short(name, 20) for name in self.grid.extrapolated(self.model.design.inputs)]
         sentences = {
             f"Held fixed: {joined(held, 6)}.": held,
             f"Extrapolated: {joined(beyond, 4)}.": beyond,
@@ -111,11 +111,11 @@ def with_second_axis(model: Model, query: Slice) -> Slice:
     return query.model_copy(update={"y": free[0]}) if query.y is None and free else query
 
 
-def is_discrete(predictor: Predictor, ticks: Floats) -> bool:
+def is_discrete(predictor: Input, ticks: Floats) -> bool:
     return isinstance(predictor, Categorical) or (predictor.binary and ticks.tolist() == [0, 1])
 
 
-def level_names(predictor: Predictor, ticks: Floats, letters: int) -> list[str]:
+def level_names(predictor: Input, ticks: Floats, letters: int) -> list[str]:
     """None for a measurement. `letters` is how many fit along the axis."""
     return [value_of(predictor, tick, most=min(letters // 2, 22)) for tick in ticks if is_discrete(predictor, ticks)]
 
@@ -124,7 +124,7 @@ def is_crowded(names: list[str], letters: int) -> bool:
     return len(names) * (max(map(width, names), default=0) + 1) > letters
 
 
-def label_axis(axis: Axis, predictor: Predictor, ticks: Floats, letters: int = 64) -> None:
+def label_axis(axis: Axis, predictor: Input, ticks: Floats, letters: int = 64) -> None:
     axis.set_label_text(name_of(predictor, min(letters, 48)))
     names, is_x = level_names(predictor, ticks, letters), axis is axis.axes.xaxis
     margin = 0.5 if names else 0

@@ -6,8 +6,8 @@ from math import isfinite
 
 import numpy as np
 
-from service.modeling.model import Model
-from service.modeling.predictors import Categorical, Numeric, Predictor
+from service.modeling.design.inputs import Categorical, Input, Numeric
+from service.modeling.spec.model import Model
 
 ABSENT = "–"
 DIRECTION_MARKS = frozenset({"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"})
@@ -77,12 +77,12 @@ def event_of(model: Model, happened: bool = True) -> str:
     return f"{short(model.outcome.column, 28)} = {short(model.outcome.labels[happened], 20)}"
 
 
-def name_of(predictor: Predictor, most: int = 36) -> str:
+def name_of(predictor: Input, most: int = 36) -> str:
     unit = f" ({short(predictor.unit, 16)})" if isinstance(predictor, Numeric) and predictor.unit else ""
     return short(predictor.name, most) + unit
 
 
-def value_of(predictor: Predictor, coded: float, digits: int = 12, most: int = 22) -> str:
+def value_of(predictor: Input, coded: float, digits: int = 12, most: int = 22) -> str:
     return short(predictor.levels[int(coded)], most) if isinstance(predictor, Categorical) else figure(coded, digits)
 
 

@@ -5,10 +5,10 @@ from typing import get_args
 
 import numpy as np
 
-from service.modeling.evaluation import Findings, Method
-from service.modeling.performance import Curve, Section
+from service.modeling.validate.evaluation import Findings, Method
+from service.modeling.validate.performance import Curve, Section
 from service.stats.arrays import Floats
-from service.stats.curves import SMALLEST_BIN
+from service.stats.metrics.curves import SMALLEST_BIN
 
 TITLES: dict[Method, str] = {
     "loocv": "Leave-one-out",

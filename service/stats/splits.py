@@ -3,7 +3,7 @@
 import numpy as np
 
 from service.stats.arrays import Floats, Ints
-from service.stats.chord import Counts
+from service.stats.shortcuts.chord import Counts
 
 
 def stratified_folds(y: Floats, patients: Ints, k: int, repeats: int, rng: np.random.Generator) -> Ints:

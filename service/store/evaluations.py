@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from typing_extensions import TypedDict
 
 from service.errors import NotFound, shown
-from service.modeling.evaluation import Findings, Method, Row
+from service.modeling.validate.evaluation import Findings, Method, Row
 from service.schema import to_json
 from service.store.audit import disclose
 from service.store.callers import concerns

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from typing_extensions import TypedDict
 
 from service.errors import Conflict, NotFound, shown
-from service.modeling.model import Model
+from service.modeling.spec.model import Model
 from service.store.callers import concerns
 from service.store.database import Database, announce_change
 from service.store.datasets import Dataset

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from typing_extensions import TypedDict
 
 from service.errors import NotFound, shown
-from service.modeling.history import History
+from service.modeling.validate.history import History
 from service.store.callers import Caller
 from service.store.database import Database, audit_entry
 from service.store.paging import Page, Paging, page_of

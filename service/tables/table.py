@@ -1,8 +1,9 @@
 """The typed table that every reader produces and every model consumes."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Literal
 
 import numpy as np
@@ -25,6 +26,9 @@ class Numbers:
     @cached_property
     def missing(self) -> NDArray[np.bool_]:
         return np.isnan(self.values)
+
+    def take(self, rows: NDArray[np.intp]) -> "Numbers":
+        return replace(self, values=self.values[rows])
 
     def as_labels(self) -> "Labels":
         """The same cells as levels, in numeric order."""
@@ -51,6 +55,13 @@ class Labels:
     @cached_property
     def missing(self) -> NDArray[np.bool_]:
         return self.codes < 0
+
+    def take(self, rows: NDArray[np.intp]) -> "Labels":
+        """These rows, with only the levels that they hold."""
+        codes = self.codes[rows]
+        held = np.bincount(codes + 1, minlength=len(self.levels) + 1)[1:] > 0
+        renumbered = np.append(held.cumsum() - 1, -1).astype(np.int32)
+        return replace(self, codes=renumbered[codes], levels=list(compress(self.levels, held)))
 
     def as_labels(self) -> "Labels":
         return self

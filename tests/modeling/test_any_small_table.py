@@ -8,15 +8,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from service.errors import Unusable
-from service.modeling.evaluation import Plan, evaluate
-from service.modeling.model import Model
-from service.modeling.patients import from_table
-from service.modeling.prediction import predictions
-from service.modeling.recalibration import Update, recalibrate
-from service.modeling.recipe import Recipe
-from service.modeling.scoring import score
-from service.modeling.terms import term_tests
-from service.modeling.training import train
+from service.modeling.explore.terms import term_tests
+from service.modeling.fit.recalibration import Update, recalibrate
+from service.modeling.fit.training import train
+from service.modeling.predict.patients import from_table
+from service.modeling.predict.prediction import predictions
+from service.modeling.predict.scoring import score
+from service.modeling.spec.model import Model
+from service.modeling.spec.recipe import Recipe
+from service.modeling.validate.evaluation import Plan, evaluate
 from service.modeling.work import Work
 from service.settings import Limits
 from service.tables.table import Numbers, Table

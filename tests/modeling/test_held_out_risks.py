@@ -7,11 +7,11 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from service.errors import Unusable
-from service.modeling.evaluation import Plan, evaluate
-from service.modeling.patients import from_table
-from service.modeling.recipe import Recipe
-from service.modeling.scoring import score_all
-from service.modeling.training import train
+from service.modeling.fit.training import train
+from service.modeling.predict.patients import from_table
+from service.modeling.predict.scoring import score_all
+from service.modeling.spec.recipe import Recipe
+from service.modeling.validate.evaluation import Plan, evaluate
 from service.modeling.work import Work
 from service.settings import Limits
 from service.tables.table import Numbers, Table

@@ -6,9 +6,9 @@ import statsmodels.api as sm
 from harness.data import PATIENT, THERAPY, as_csv, clinic, estimates
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
-from service.modeling.history import History
-from service.modeling.importing import Equation, import_equation
-from service.modeling.monitoring import monitor
+from service.modeling.fit.importing import Equation, import_equation
+from service.modeling.validate.history import History
+from service.modeling.validate.monitoring import monitor
 from service.settings import Limits
 
 PREDICTORS = ["age", "ldl", "smoker", "ward"]

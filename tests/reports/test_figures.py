@@ -7,9 +7,9 @@ from harness.data import clinic, logistic
 from hypothesis import given
 from hypothesis import strategies as st
 
-from service.modeling.recipe import Recipe
-from service.modeling.surfaces import Slice, probability_surface
-from service.modeling.training import fitted_cohort, train
+from service.modeling.explore.surfaces import Slice, probability_surface
+from service.modeling.fit.training import fitted_cohort, train
+from service.modeling.spec.recipe import Recipe
 from service.modeling.work import Work
 from service.operations.drawing import true_curve
 from service.reports import risk_plots, text
@@ -57,7 +57,7 @@ def test_a_long_tail_does_not_round_the_median_away():
     crp = np.exp(np.random.default_rng(0).normal(0, 2, 501))
     model, _ = fitted({"crp": crp, "y": np.arange(501) % 2})
 
-    assert usual_value(model.design.predictors[0]) == pytest.approx(np.median(crp), rel=0.05)
+    assert usual_value(model.design.inputs[0]) == pytest.approx(np.median(crp), rel=0.05)
 
 
 def test_the_curve_shows_each_patient_and_each_groups_share():

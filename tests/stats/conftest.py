@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
-from service.stats.likelihood import Sample, expit
+from service.stats.fit.likelihood import Sample, expit
 
 ROOT = Path(__file__).parents[2]
 HARD = ["plain", "tiny", "wide", "outlier", "rare_events", "rare_levels", "strong", "heavy_tails"]
@@ -16,7 +16,7 @@ class Samples:
     def of(self, x, y, patients=None, scaled=True):
         x = np.array(x, float).reshape(len(y), -1)
         x = (x - x.mean(axis=0)) / x.std(axis=0) if scaled else x
-        return Sample(np.asfortranarray(np.c_[np.ones(len(y)), x]), np.array(y, float), None, patients)
+        return Sample(x=np.asfortranarray(np.c_[np.ones(len(y)), x]), y=np.array(y, float), patients=patients)
 
     def read(self, case):
         path = ROOT / ("examples" if case == "bdi_glu" else "tests/data/cases") / f"{case}.csv"

@@ -6,8 +6,8 @@ import statsmodels.api as sm
 from scipy.optimize import linprog
 from scipy.special import expit
 
-from service.stats.batches import fit_alone, fit_batch
-from service.stats.likelihood import Sample
+from service.stats.fit.likelihood import Sample
+from service.stats.shortcuts.batches import fit_alone, fit_batch
 
 
 def has_one_maximum(x, y):
@@ -24,7 +24,7 @@ def test_each_sample_gets_its_own_fit_or_none(n, guess):
 
     fits, rest = fit_batch(x, y, guess * truth)
     for place in rest:
-        fit_alone(fits, place, Sample(x[place].T, y[place]))
+        fit_alone(fits, place, Sample(x=x[place].T, y=y[place]))
 
     assert len(rest) < 20
     assert fits.exist.tolist() == list(map(has_one_maximum, x.mT, y))

@@ -6,16 +6,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from service.modeling.resampling import Resampler
+from service.modeling.validate.resampling import Resampler
 from service.modeling.work import Work
 from service.settings import Limits
-from service.stats.estimators import estimate
-from service.stats.firth_chord import neighbourhood
-from service.stats.likelihood import Sample, expit, firth_likelihood
-from service.stats.loo import held_out_logits
-from service.stats.procedure import Procedure
-from service.stats.selection import Block
-from service.stats.selection_loo import selected_without_each_row
+from service.stats.fit.estimators import estimate
+from service.stats.fit.likelihood import Sample, expit, firth_likelihood
+from service.stats.fit.procedure import Procedure
+from service.stats.fit.selection import Block
+from service.stats.shortcuts.firth_chord import neighbourhood
+from service.stats.shortcuts.selection_loo import selected_without_each_row
+from service.stats.shortcuts.series import held_out_logits
 
 
 def refitted_risk(sample, procedure, row):
@@ -70,7 +70,7 @@ def test_firth_reaches_its_maximum_when_thousands_of_rows_are_separated(samples,
     x = np.random.default_rng(seed).normal(size=(6000, 2))
     sample = samples.of(x, x @ [1, 0.4] > 0)
     for row in np.argsort(np.abs(x @ [1, 0.4]))[:3]:
-        fold = Sample(np.delete(sample.x, row, axis=0), np.delete(sample.y, row))
+        fold = Sample(x=np.delete(sample.x, row, axis=0), y=np.delete(sample.y, row))
         beta = estimate(fold).fit.beta
         values = [firth_likelihood(fold, beta * factor).value for factor in (0.99, 1, 1.01)]
         assert values[1] > max(values[0], values[2])

@@ -10,10 +10,10 @@ from numpy.testing import assert_allclose
 from scipy.optimize import linprog
 
 from service.stats.arrays import independent_columns
-from service.stats.estimators import NotConverged, covariance, estimate
-from service.stats.likelihood import expit, firth_likelihood, likelihood, losses, score
-from service.stats.separation import Separated
-from service.stats.solvers import gradient_ascent, nelder_mead, safe_steps
+from service.stats.fit.estimators import NotConverged, covariance, estimate
+from service.stats.fit.likelihood import expit, firth_likelihood, likelihood, losses, score
+from service.stats.fit.separation import Separated
+from service.stats.fit.solvers import gradient_ascent, nelder_mead, safe_steps
 
 
 def slopes_at(function, beta):

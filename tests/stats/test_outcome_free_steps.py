@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from service.stats.gaussian import fill_gaps, fit_gaussian
-from service.stats.sample_size import Requirement, required_patients
+from service.stats.metrics.sample_size import Requirement, required_patients
 from service.stats.splines import default_knots, spline_basis
 
 

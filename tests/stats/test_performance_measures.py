@@ -5,11 +5,11 @@ from numpy.testing import assert_allclose
 from sklearn import metrics as reference
 from statsmodels.stats.proportion import proportion_confint
 
-from service.stats import curves
-from service.stats.auc import auc, delong_interval, resampled_interval, within_fold_auc
-from service.stats.estimators import estimate
-from service.stats.likelihood import expit
-from service.stats.metrics import calibration_intervals, confusion, measure, wilson_intervals
+from service.stats.fit.estimators import estimate
+from service.stats.fit.likelihood import expit
+from service.stats.metrics import curves
+from service.stats.metrics.auc import auc, delong_interval, resampled_interval, within_fold_auc
+from service.stats.metrics.measures import calibration_intervals, confusion, measure, wilson_intervals
 
 
 @pytest.fixture

@@ -5,12 +5,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from service.stats.chord import Neighbourhood
-from service.stats.estimators import estimate
-from service.stats.likelihood import expit
-from service.stats.loo import held_out_logits
-from service.stats.procedure import Procedure
-from service.stats.selection import Block, drop_tests
+from service.stats.fit.estimators import estimate
+from service.stats.fit.likelihood import expit
+from service.stats.fit.procedure import Procedure
+from service.stats.fit.selection import Block, drop_tests
+from service.stats.shortcuts.chord import Neighbourhood
+from service.stats.shortcuts.series import held_out_logits
 from service.stats.splits import bootstrap_counts, stratified_folds
 
 

@@ -7,9 +7,9 @@ from fastapi import Path, Query, Response
 from service.api.calls import Call, answer
 from service.api.documentation import EXAMPLE_DATASET, EXAMPLE_MODEL, ModelPath, examples
 from service.api.routing import Needs, guarded_router
-from service.modeling.model import Trace
-from service.modeling.terms import TermTests
-from service.modeling.training import recipe_of
+from service.modeling.explore.terms import TermTests
+from service.modeling.fit.training import recipe_of
+from service.modeling.spec.model import Trace
 from service.operations import models as operations
 from service.operations.context import OnModel
 from service.operations.models import Import, ModelName, ModelRead, NewPopulation, Promotion, Recalibrating, Training

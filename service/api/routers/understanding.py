@@ -7,11 +7,11 @@ from fastapi import Query, Response
 from service.api.calls import Call
 from service.api.documentation import EXAMPLE_MODEL, ModelPath, examples
 from service.api.routing import Needs, guarded_router
-from service.modeling.comparison import Comparison
-from service.modeling.likelihood_surface import LikelihoodSurface
-from service.modeling.study import Findings, Study
-from service.modeling.surfaces import ProbabilitySurface, Slice
-from service.modeling.windows import Window
+from service.modeling.explore.likelihood_surface import LikelihoodSurface
+from service.modeling.explore.simulation import Findings, Study
+from service.modeling.explore.surfaces import ProbabilitySurface, Slice
+from service.modeling.explore.windows import Window
+from service.modeling.validate.comparators import Comparison
 from service.operations import simulating
 from service.operations import understanding as operations
 from service.operations.simulating import Drawing

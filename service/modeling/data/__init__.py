@@ -1,0 +1,1 @@
+"""From a table to the cohort that is fitted or judged."""

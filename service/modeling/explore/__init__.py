@@ -1,0 +1,1 @@
+"""Look inside a model: surfaces, tests of its terms, and simulation."""

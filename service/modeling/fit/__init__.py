@@ -1,0 +1,1 @@
+"""Make a model: by training, by importing an equation, or by recalibrating."""

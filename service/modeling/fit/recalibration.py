@@ -1,0 +1,85 @@
+"""Fit a model's intercept, or its intercept and slope, to a new population."""
+
+import numpy as np
+
+from service.errors import Unusable
+from service.modeling.fit.inference import equation_table
+from service.modeling.spec.model import Model, Recalibration, Refit, Summary
+from service.modeling.spec.notices import Notice
+from service.modeling.spec.recipe import Seed
+from service.modeling.validate.external import NewData, Tested, apply_to
+from service.modeling.validate.performance import Judged, defined
+from service.modeling.validate.resampling import Resampler
+from service.modeling.work import Work
+from service.stats.fit.likelihood import Sample
+from service.stats.fit.procedure import Procedure
+from service.tables.table import Table
+
+COMPARED = ("log_loss", "brier", "calibration_intercept", "observed_expected")
+LARGEST_LOGIT = 100
+
+
+class Update(NewData):
+    method: Refit = "intercept"
+    seed: Seed = 1
+
+
+def recalibrate(model: Model, model_id: str, table: Table, update: Update, work: Work) -> Model:
+    tested, threshold = apply_to(model, table, update), model.summary.threshold
+    resampler = recalibration_resampler(tested, update.method, work)
+    beta = resampler.full.estimate.beta
+    slope = float(beta[1] / tested.logits.std()) if len(beta) > 1 else 1.0
+    if slope <= 0:
+        detail = f"In this dataset higher risks go with fewer events (slope {slope:.2f}). Check its coding, or retrain."
+        raise Unusable("reversed_slope", detail)
+    intercept = float(resampler.logits.mean() - slope * tested.logits.mean())
+    held_out = resampler.k_fold(10, None, update.seed)[0].logits
+    before, after = (Judged(logits, tested.y).metrics(threshold) for logits in (tested.logits[None], held_out))
+    helped = after["log_loss"] < before["log_loss"]
+
+    # The new population's average patient is the new centre.
+    shift = model.centred_terms(tested.values).mean(axis=1)
+    shift[0] = 0
+    centre, weights = shift + (model.centre or 0), slope * model.beta
+    weights[0] = resampler.logits.mean()
+    detail = "By cross-validation, the recalibrated model predicts these rows no better than the original."
+    summary = Summary(
+        **{name: getattr(model.summary, name) for name in ("outcome", "event", "threshold", "predictors", "recipe")},
+        origin="recalibrated",
+        coefficients=equation_table(model.design.terms, [weights[0] - weights @ centre, *weights[1:]]),
+        n_rows=len(tested.y),
+        n_events=int(tested.y.sum()),
+        n_dropped=table.n_rows - len(tested.y),
+        recalibration=Recalibration(
+            of=model_id,
+            method=update.method,
+            patient_id=tested.patient_id,
+            intercept=intercept,
+            slope=slope,
+            before=defined({name: before[name] for name in COMPARED}),
+            after=defined({name: after[name] for name in COMPARED}),
+            helped=helped,
+        ),
+        warnings=tested.warnings + ([] if helped else [Notice(code="did_not_help", detail=detail)]),
+    )
+    return Model(
+        summary=summary, outcome=model.outcome, design=model.design, centre=centre.tolist(), weights=weights.tolist()
+    )
+
+
+def recalibration_resampler(tested: Tested, method: Refit, work: Work) -> Resampler:
+    """The outcome on the model's log-odds, as an offset or as the one predictor."""
+    logits, ones = tested.logits, np.ones(len(tested.y))
+    if np.abs(logits).max() > LARGEST_LOGIT:
+        detail = (
+            f"Row {tested.rows[np.abs(logits).argmax()] + 1} has log-odds beyond ±{LARGEST_LOGIT}. Check its units."
+        )
+        raise Unusable("extreme_risk", detail)
+    if method == "intercept":
+        return Resampler(
+            Sample(x=ones[:, None], y=tested.y, offset=logits, patients=tested.patients), Procedure(), work
+        )
+    if logits.std() < 1e-9:
+        raise Unusable("constant_risk", 'The model gives every row the same risk. Use `method: "intercept"`.')
+    x = np.array([ones, (logits - logits.mean()) / logits.std()]).T
+    return Resampler(Sample(x=x, y=tested.y, patients=tested.patients), Procedure(), work)

@@ -1,0 +1,163 @@
+"""Train a model: prepare the cohort, select, estimate, and describe the result."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from service.errors import Unusable, shown
+from service.modeling.data.cohort import Cohort, gather
+from service.modeling.data.preparation import Prepared, prepare
+from service.modeling.design.inputs import Numeric
+from service.modeling.fit.inference import coefficient_table, fit_statistics, interval_method, sample_size
+from service.modeling.fit.solving import check_start, solve, thinned
+from service.modeling.spec.model import Exclusion, Model, SampleSize, SelectionStep, Summary
+from service.modeling.spec.notices import Notice, dropped_notices, level_notices, number_notices, threshold_notices
+from service.modeling.spec.recipe import Recipe
+from service.modeling.work import Work
+from service.stats.cost import development_seconds
+from service.stats.fit.estimators import Estimate, NotConverged, covariance
+from service.stats.fit.likelihood import expit
+from service.stats.fit.procedure import Procedure
+from service.stats.fit.separation import Separated
+from service.tables.cells import level_key
+from service.tables.table import Table
+
+
+def train(table: Table, recipe: Recipe, work: Work) -> Model:
+    prepared = prepare(table, recipe, work.limits)
+    candidates = prepared.cohort
+    check_start(recipe, candidates.design.terms)
+    by_hand = recipe.solver != "iwls" or recipe.start is not None
+    procedure = procedure_of(recipe.model_copy(update={"estimator": "ml"}) if by_hand else recipe, candidates)
+    seconds = development_seconds(procedure, len(candidates.y), candidates.design.width, recipe.estimator == "firth")
+    work.reserve(seconds, "Use fewer predictors, no `select`, or a given `penalty`.")
+    with explaining_failure(candidates, "in these rows"):
+        development = procedure.develop(candidates.sample)
+
+    names, blocks = list(candidates.design.blocks), procedure.blocks
+    steps = [
+        SelectionStep(removed=names[step.block], df=len(blocks[step.block].columns), chi2=step.chi2, aic=step.aic)
+        for step in development.path
+    ]
+    kept = set(names) - {step.removed for step in steps}
+    cohort = candidates.keeping(candidates.design.keeping(kept)) if steps else candidates
+    found, trace = solve(cohort, development.estimate, recipe, work.limits)
+    spread = covariance(cohort.sample, found)
+    fit = fit_statistics(cohort, found, iterations=len(trace) - 1)
+    size, n_dropped = sample_size(candidates, fit.chi2), table.n_rows - len(cohort.y)
+    summary = Summary(
+        origin="trained",
+        outcome=recipe.outcome,
+        event=prepared.outcome.event,
+        threshold=recipe.threshold,
+        predictors=cohort.design.names,
+        coefficients=coefficient_table(cohort, found, spread),
+        estimator=found.estimator,
+        solver=recipe.solver,
+        penalty=found.penalty or None,
+        interval_method=interval_method(cohort, found),
+        excluded=[Exclusion(column=name, reason=reason) for name, reason in prepared.excluded.items()],
+        n_rows=len(cohort.y),
+        n_events=int(cohort.y.sum()),
+        n_dropped=n_dropped,
+        n_missing=prepared.gaps,
+        fit=fit,
+        sample_size=size,
+        selection=steps if recipe.select else None,
+        recipe=recipe,
+        warnings=[
+            *_fit_notices(cohort, found, size, recipe),
+            *dropped_notices(n_dropped, len(cohort.y)),
+            *_column_notices(table, prepared, recipe),
+        ],
+    )
+    return Model(
+        summary=summary,
+        outcome=prepared.outcome,
+        design=cohort.design,
+        candidates=candidates.design if steps else None,
+        centre=cohort.centre.tolist(),
+        weights=(found.beta / cohort.scale).tolist(),
+        covariance=(spread / np.outer(cohort.scale, cohort.scale)).tolist(),
+        trace=thinned(trace),
+    )
+
+
+def procedure_of(recipe: Recipe, cohort: Cohort) -> Procedure:
+    return Procedure(recipe.estimator, recipe.penalty, list(cohort.design.blocks.values()) if recipe.select else ())
+
+
+def recipe_of(model: Model) -> Recipe:
+    """For what only a model trained here can do."""
+    if model.summary.origin != "trained" or model.summary.recipe is None:
+        detail = (
+            f"This model was {model.summary.origin}, so it has no training rows to fit again. "
+            'Test it on a dataset with `method: "external"` in /evaluate.'
+        )
+        raise Unusable("not_trained", detail)
+    return model.summary.recipe
+
+
+def candidate_cohort(model: Model, table: Table) -> Cohort:
+    """The training rows again, with every predictor that selection saw."""
+    return gather(table, model.candidates or model.design, model.outcome, recipe_of(model))
+
+
+def fitted_cohort(model: Model, table: Table) -> Cohort:
+    """The training rows again, with the model's own predictors."""
+    return candidate_cohort(model, table).keeping(model.design)
+
+
+@contextmanager
+def explaining_failure(cohort: Cohort, where: str) -> Iterator[None]:
+    try:
+        yield
+    except Separated as separated:
+        remedy = "Train with the default `estimator` and `solver`, which then use Firth's method, or leave those out."
+        raise cohort.separation_error(separated.columns, where, remedy) from separated
+    except (NotConverged, np.linalg.LinAlgError) as error:
+        detail = f'The fit did not converge {where}. Look for extreme values, or use `estimator: "ridge"`.'
+        raise Unusable("not_converged", detail) from error
+
+
+def _fit_notices(cohort: Cohort, found: Estimate, size: SampleSize, recipe: Recipe) -> Iterator[Notice]:
+    if found.estimator == "firth" and recipe.estimator == "auto":
+        detail = (
+            "The predictors separate the outcome, so no maximum likelihood estimate exists and Firth's was taken. "
+            'With `estimator: "ml"` the answer names the columns.'
+        )
+        yield Notice(code="separation", detail=detail)
+    if not size.sufficient:
+        detail = (
+            f"Riley's criteria ask for {size.required} patients, and there are {size.n_patients}: risks are uncertain."
+        )
+        yield Notice(code="small_sample", detail=detail)
+    if recipe.select:
+        detail = "These p-values and intervals ignore the selection, so they look too good. Evaluation repeats it."
+        yield Notice(code="after_selection", detail=detail)
+    yield from threshold_notices(expit(cohort.sample.logits(found.beta)), cohort.y, recipe.threshold)
+
+
+def _column_notices(table: Table, prepared: Prepared, recipe: Recipe) -> Iterator[Notice]:
+    cohort = prepared.cohort
+    for predictor, values in zip(cohort.design.predictors, cohort.values, strict=True):
+        name = predictor.name
+        if recipe.missing == "impute" and (n_gaps := prepared.gaps.get(name, 0)) > 0.1 * len(values):
+            detail = f"{n_gaps} values of {shown(name)} were imputed once each, so its interval is too narrow."
+            yield Notice(code="many_imputed", column=name, detail=detail)
+        if isinstance(predictor, Numeric):
+            yield from number_notices(name, values)
+            if isinstance(wanted := recipe.splines.get(name), int) and len(predictor.terms) + 1 < wanted:
+                detail = f"{shown(name)} has so many ties that its {wanted} knots fall on {predictor.knots}."
+                yield Notice(code="fewer_knots", column=name, detail=detail)
+            if predictor.range != predictor.limits[1:3]:
+                detail = f"Some training values of {shown(name)} lie outside its `ranges`. They were used as they are."
+                yield Notice(code="outside_ranges", column=name, detail=detail)
+        elif name not in (*recipe.categorical, *recipe.reference):
+            yield from level_notices(name, predictor.levels)
+    for name, replacements in recipe.recode.items():
+        present = set(map(level_key, table[name].as_labels().levels))
+        for old in (old for old in replacements if level_key(old) not in present):
+            detail = f"`recode` replaces {shown(old)}, which {shown(name)} never holds in this dataset."
+            yield Notice(code="unused_recode", column=name, detail=detail)

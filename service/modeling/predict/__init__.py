@@ -1,0 +1,1 @@
+"""From a patient's values to a risk."""

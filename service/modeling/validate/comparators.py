@@ -1,0 +1,192 @@
+"""Logistic regression beside linear discriminant analysis and the linear model, on the same rows and terms."""
+
+from dataclasses import dataclass, replace
+from math import isfinite
+from typing import Literal, NotRequired, cast
+
+import numpy as np
+import scipy
+from typing_extensions import TypedDict
+
+from service.errors import Unusable
+from service.modeling.data.cohort import Cohort
+from service.modeling.fit.training import candidate_cohort, explaining_failure, recipe_of
+from service.modeling.spec.model import Model
+from service.modeling.spec.recipe import Seed, Threshold
+from service.modeling.validate.performance import Confusion, Intervals, Judged, Metrics, defined
+from service.modeling.validate.resampling import Resampler
+from service.modeling.work import Work
+from service.schema import Schema
+from service.stats.arrays import Bools, Floats, Ints
+from service.stats.cost import development_seconds
+from service.stats.fit.linear import LeastSquares, Products, held_out_scores, least_squares
+from service.stats.metrics.measures import confusion
+from service.tables.table import Table
+
+Method = Literal["logistic", "lda", "linear"]
+
+FOLDS = 10
+NEED_A_PROBABILITY = ("log_loss", "calibration_slope", "calibration_intercept", "observed_expected")
+
+
+class Contest(Schema):
+    threshold: Threshold | None = None
+    """By default the model's."""
+    seed: Seed = 1
+    """For the folds behind `auc`."""
+
+
+class TermEstimate(TypedDict):
+    term: str
+    estimate: float
+
+
+class Compared(TypedDict):
+    """The label is the event where the terms times `boundary` sum to more than 0. A threshold of 0 or 1 has none."""
+
+    coefficients: list[TermEstimate]
+    boundary: dict[str, float] | None
+    sigma_squared: NotRequired[float]
+    confusion: Confusion
+    metrics: Metrics
+    intervals: Intervals
+
+
+class Comparison(TypedDict):
+    """Judged by leave-one-out; `auc` is the mean within the folds of repeated k-fold."""
+
+    threshold: float
+    n_rows: int
+    n_events: int
+    methods: dict[Method, Compared]
+
+
+@dataclass(frozen=True, eq=False)
+class Classifier:
+    """Calls the event where `weights` · the model's centred terms exceeds `cut`."""
+
+    model: Model
+    weights: Floats
+    cut: float
+    sigma_squared: float | None = None
+
+    @property
+    def coefficients(self) -> Floats:
+        """In the user's units."""
+        return np.concatenate([[self.weights[0] - self.weights @ np.array(self.model.centre)], self.weights[1:]])
+
+    def margin(self, values: Floats) -> Floats:
+        """Zero on the decision boundary, for coded values (predictors, n)."""
+        return self.weights @ self.model.centred_terms(values) - self.cut
+
+
+def classifiers(model: Model, cohort: Cohort, threshold: float) -> dict[Method, Classifier]:
+    """The three fits to the model's `fitted_cohort`, with no cross-validation."""
+    fit = least_squares(Products.of(cohort.sample))
+    if fit.is_perfect:
+        detail = "A linear function of the predictors equals the outcome, so no discriminant exists. Use fewer of them."
+        raise Unusable("perfect_fit", detail)
+    log_odds = float(scipy.special.logit(threshold))
+    return {
+        "logistic": Classifier(model, model.beta, log_odds),
+        "lda": Classifier(model, fit.discriminant / cohort.scale, log_odds),
+        "linear": Classifier(model, fit.beta / cohort.scale, threshold, fit.sigma_squared),
+    }
+
+
+def compare(model: Model, table: Table, contest: Contest, work: Work) -> Comparison:
+    threshold = model.threshold(contest.threshold)
+    cohort = candidate_cohort(model, table)
+    fitted = classifiers(model, cohort.keeping(model.design), threshold)
+    with explaining_failure(cohort, "in one of the folds"):
+        resampler = Resampler.of(cohort, recipe_of(model), work)
+        rivals = _Rivals(resampler)
+        logistic = resampler.leave_one_out(threshold).logits
+        folded, folds = resampler.k_fold(FOLDS, None, contest.seed, for_auc=True)
+        (lda, linear), (lda_folded, linear_folded) = rivals.leave_one_out(), rivals.k_fold(folds)
+
+    def judged(method: Method, scores: Floats, ranked: Floats, cut: float) -> Compared:
+        return _describe(fitted[method], Judged(scores, cohort.y, cohort.patients, (ranked, folds)), cut)
+
+    methods: dict[Method, Compared] = {
+        "logistic": judged("logistic", logistic, folded.logits, threshold),
+        "lda": judged("lda", lda[None], lda_folded, threshold),
+        # Taken as log-odds and cut at one half, the distance above the threshold gives the same labels and ranks.
+        "linear": judged("linear", linear[None] - threshold, linear_folded, 0.5),
+    }
+    methods["linear"]["metrics"] |= dict.fromkeys(NEED_A_PROBABILITY)
+    methods["linear"]["metrics"]["brier"] = float(np.mean((linear - cohort.y) ** 2))
+    return {"threshold": threshold, "n_rows": len(cohort.y), "n_events": int(cohort.y.sum()), "methods": methods}
+
+
+def _describe(classifier: Classifier, judged: Judged, threshold: float) -> Compared:
+    terms, estimates = classifier.model.design.terms, classifier.coefficients.tolist()
+    boundary = dict(zip(terms, [estimates[0] - classifier.cut, *estimates[1:]], strict=True))
+    metrics = judged.metrics(threshold, pooled=True)
+    described: Compared = {
+        "coefficients": [{"term": term, "estimate": value} for term, value in zip(terms, estimates, strict=True)],
+        "boundary": boundary if isfinite(classifier.cut) else None,
+        "confusion": cast(Confusion, confusion(judged.logits[0], judged.y, threshold)),
+        "metrics": defined(metrics),
+        "intervals": judged.intervals(metrics, threshold, refitted=True),
+    }
+    if classifier.sigma_squared is not None:
+        described["sigma_squared"] = classifier.sigma_squared
+    return described
+
+
+class _Rivals:
+    """Held-out scores of the discriminant and the linear model, in that order along the first axis.
+
+    Selection looked at the outcome, so each fold takes the terms that the model's selection keeps in that fold.
+    """
+
+    def __init__(self, resampler: Resampler) -> None:
+        self.resampler, self.sample, self.products = resampler, resampler.sample, Products.of(resampler.sample)
+        n_rows, width = self.sample.x.shape
+        self.n_patients = int(resampler.patients.max()) + 1
+        self.selects = bool(resampler.procedure.blocks)
+        self.closed_form = self.n_patients == n_rows
+        self._each = 1e-4 + 1e-5 * width + 1e-9 * width**3 + 2e-9 * n_rows * width
+        if self.selects:
+            self._each += development_seconds(resampler.procedure, n_rows, width, firth=False)
+        if not self.closed_form:
+            self._reserve(self.n_patients)
+
+    def leave_one_out(self) -> Floats:
+        patients, scores = self.resampler.patients, np.empty((2, len(self.sample.y)))
+        if self.closed_form:
+            trusted = np.zeros(len(patients), bool)
+            for columns, rows in self.resampler.selected if self.selects else [(None, np.arange(len(patients)))]:
+                found, vouched = held_out_scores(self.sample, least_squares(self.products, columns))
+                scores[:, rows], trusted[rows] = found[:, rows], vouched[rows]
+            self._reserve(len(rest := patients[~trusted]))
+        for patient in rest if self.closed_form else range(self.n_patients):
+            self._hold_out(patients == patient, scores)
+        return scores
+
+    def k_fold(self, folds: Ints) -> Floats:
+        scores, k = np.empty((2, *folds.shape)), int(folds.max()) + 1
+        self._reserve(k * len(folds))
+        for repeat, fold in np.ndindex(len(folds), k):
+            self._hold_out(folds[repeat] == fold, scores[:, repeat])
+        return scores
+
+    def _reserve(self, n_folds: int) -> None:
+        self.resampler.work.reserve(n_folds * self._each, "Compare a model with fewer rows, or without `select`.")
+
+    def _hold_out(self, held: Bools, scores: Floats) -> None:
+        fit = self._fit(held)
+        betas = np.array([fit.discriminant, fit.beta])
+        everyone = self.sample.logits(betas)
+        if self.resampler.levels:
+            self.resampler.levels.rescore(everyone, betas, np.array([~held, ~held]).view(np.uint8))
+        np.copyto(scores, everyone, where=held)
+        self.resampler.work.finish(self._each)
+
+    def _fit(self, held: Bools) -> LeastSquares:
+        columns = None
+        if self.selects:
+            procedure = replace(self.resampler.procedure, choice="auto", penalty=None)
+            columns = procedure.repeat(self.sample, np.flatnonzero(~held), self.resampler.full).columns
+        return least_squares(self.products - Products.of(self.sample.take(np.flatnonzero(held))), columns)

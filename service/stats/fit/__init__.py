@@ -1,0 +1,1 @@
+"""The likelihood, Newton's method, and one file for each estimator."""
