@@ -11,7 +11,7 @@ from service.modeling.spec.model import Model
 from service.modeling.work import Work
 from service.stats.arrays import Floats
 from service.stats.fit.likelihood import Sample, likelihood
-from service.stats.fit.newton import climb
+from service.stats.fit.newton import newton_raphson
 from service.stats.fit.separation import separating_direction
 from service.stats.shortcuts.landscape import patches
 from service.tables.table import Table
@@ -54,7 +54,7 @@ def likelihood_surface(model: Model, table: Table, window: Window, work: Work) -
     sample = Sample(x=(x / size[:, None]).T, y=cohort.y, offset=logits)
     estimates = np.array([model.summary.coefficients[j].estimate for j in columns])
 
-    here, fit = likelihood(sample, 0 * size), climb(partial(likelihood, sample), 0 * size)
+    here, fit = likelihood(sample, 0 * size), newton_raphson(partial(likelihood, sample), 0 * size)
     has_peak = model.summary.estimator == "ml" or (fit.converged and separating_direction(sample, fit) is None)
     centre = fit.point if has_peak else here
     middles, reaches = estimates + centre.beta / size, STANDARD_ERRORS * np.sqrt(centre.inverse().diagonal()) / size

@@ -12,7 +12,7 @@ from service.settings import Limits
 from service.stats.arrays import Floats
 from service.stats.fit.estimators import Estimate, NotConverged
 from service.stats.fit.newton import maximise
-from service.stats.fit.solvers import Path, gradient_ascent, nelder_mead, safe_steps
+from service.stats.fit.solvers import SolverPath, gradient_ascent, nelder_mead, safe_steps
 
 TOLERANCE = 1e-5
 MOST_ITERATIONS = 200_000
@@ -44,14 +44,14 @@ def check_start(recipe: Recipe, terms: list[str]) -> None:
             raise Unusable("unknown_term", f"`start` names {shown(term)}, but the terms are {listed(terms)}.")
 
 
-def _follow(cohort: Cohort, found: Estimate, recipe: Recipe, limits: Limits) -> Path:
+def _follow(cohort: Cohort, found: Estimate, recipe: Recipe, limits: Limits) -> SolverPath:
     sample, to_standard, covariance = cohort.sample, cohort.to_standard, found.fit.inverse
     start: Floats = to_standard @ [(recipe.start or {}).get(term, 0.0) for term in cohort.design.terms]
     if recipe.solver == "iwls":
         fit = maximise(sample, start)
         if not fit.converged or fit.point.value < found.fit.point.value - 1e-6:
             raise NotConverged
-        return Path(fit.beta, fit.trace)
+        return SolverPath(fit.beta, fit.trace)
     seconds_each = 3e-5 + len(sample.y) * (3e-8 + 1.5e-9 * len(start))
     most, tolerance = min(MOST_ITERATIONS, int(limits.max_work_seconds / seconds_each)), recipe.tolerance or TOLERANCE
     if recipe.solver == "nelder-mead":

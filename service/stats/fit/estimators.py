@@ -8,7 +8,7 @@ import numpy as np
 from service.stats.arrays import Floats, sum_by
 from service.stats.fit.firth import corrected_intercept, fit_firth
 from service.stats.fit.likelihood import Sample, expit, likelihood
-from service.stats.fit.newton import Fit, climb_again, maximise
+from service.stats.fit.newton import Fit, maximise, refine_whitened
 from service.stats.fit.ridge import tune_penalty
 from service.stats.fit.separation import Separated, separates, separating_columns, separating_direction
 
@@ -51,7 +51,7 @@ def estimate(
         direction = separating_direction(sample, fit)
         if direction is None:
             if not fit.is_well_conditioned:
-                fit = climb_again(likelihood, sample, fit)
+                fit = refine_whitened(likelihood, sample, fit)
             return Estimate("ml", _converged(fit).beta, fit)
     if choice == "ml":
         raise Separated(separating_columns(sample))

@@ -7,15 +7,15 @@ import numpy as np
 
 from service.stats.arrays import Floats, Ints
 from service.stats.fit.likelihood import Z95, Sample, firth_likelihood
-from service.stats.fit.newton import Fit, cautious_start, climb, climb_again, maximise, whitened
+from service.stats.fit.newton import Fit, cautious_start, maximise, newton_raphson, refine_whitened, whitened
 
 HARMLESS_NOISE = 1e-9
 
 
 def fit_firth(sample: Sample, start: Floats | None = None) -> Fit:
     # A bolder start can run off along a separated direction, to where H and so the penalty are mere rounding.
-    fit = climb(partial(firth_likelihood, sample), cautious_start(sample) if start is None else start)
-    return fit if fit.converged else climb_again(firth_likelihood, sample, fit)
+    fit = newton_raphson(partial(firth_likelihood, sample), cautious_start(sample) if start is None else start)
+    return fit if fit.converged else refine_whitened(firth_likelihood, sample, fit)
 
 
 def corrected_intercept(sample: Sample, fit: Fit) -> Floats:
@@ -76,7 +76,7 @@ def _conditioned(sample: Sample, fit: Fit, held: Ints) -> tuple[Sample, Fit, Int
 
 def _profile(sample: Sample, fit: Fit, start: Floats, held: Ints) -> tuple[Fit, float]:
     """The maximum with some coefficients held, and twice its fall from `fit`, less what its last step would gain."""
-    profiled = climb(partial(firth_likelihood, sample), start, held, _tolerance(sample))
+    profiled = newton_raphson(partial(firth_likelihood, sample), start, held, _tolerance(sample))
     last_gain = float(profiled.step @ profiled.point.gradient)
     return profiled, max(2 * (fit.point.value - profiled.point.value) - last_gain, 0.0)
 

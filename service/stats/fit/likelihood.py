@@ -46,7 +46,7 @@ class Sample:
 
 
 @dataclass(frozen=True, eq=False)
-class Point:
+class Iterate:
     """An objective at one β: its value, gradient and negative Hessian, and each row's log-odds.
 
     `information` only approximates that Hessian unless `exact`. `noise` is rounding in the value beyond a sum's.
@@ -94,7 +94,7 @@ def ridge_weights(penalty: float, n_columns: int) -> Floats:
     return weights
 
 
-def likelihood(sample: Sample, beta: Floats, penalty: float = 0.0) -> Point:
+def likelihood(sample: Sample, beta: Floats, penalty: float = 0.0) -> Iterate:
     """ℓ(β) = Σ yη − log(1 + e^η), less ½·penalty·Σ slopes², in one pass over the rows."""
     ridge = ridge_weights(penalty, len(beta))
     value, gradient, information = -0.5 * ridge @ beta**2, -ridge * beta, np.diag(ridge)
@@ -108,7 +108,7 @@ def likelihood(sample: Sample, beta: Floats, penalty: float = 0.0) -> Point:
         gradient += x @ (side - np.copysign(likelier - 0.5, logit))
         weighted = x * (root * likelier)
         information += weighted @ weighted.T
-    return Point(beta, float(value), gradient, information, eta)
+    return Iterate(beta, float(value), gradient, information, eta)
 
 
 def score(sample: Sample, beta: Floats, penalty: float = 0.0) -> Floats:
@@ -121,7 +121,7 @@ def score(sample: Sample, beta: Floats, penalty: float = 0.0) -> Floats:
     return gradient
 
 
-def firth_likelihood(sample: Sample, beta: Floats) -> Point:
+def firth_likelihood(sample: Sample, beta: Floats) -> Iterate:
     """ℓ(β) + ½·log|H| (Firth 1993). The curvature is about that of the data with each row weighted 1 + its leverage."""
     plain = likelihood(sample, beta)
     with np.errstate(all="ignore"):
@@ -130,7 +130,7 @@ def firth_likelihood(sample: Sample, beta: Floats) -> Point:
     leverage = (weights * quadratic(sample.x, inverse)).clip(0, 1)
     usual = leverage.mean()
     high = np.flatnonzero(leverage > usual + 0.05)
-    return Point(
+    return Iterate(
         beta,
         plain.value + 0.5 * log_determinant if sign > 0 else -np.inf,
         plain.gradient + (leverage * (0.5 - expit(plain.eta))) @ sample.x,

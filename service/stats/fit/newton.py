@@ -8,9 +8,9 @@ from functools import partial, reduce
 import numpy as np
 
 from service.stats.arrays import Floats, Ints, invert
-from service.stats.fit.likelihood import Point, Sample, likelihood, score, variance
+from service.stats.fit.likelihood import Iterate, Sample, likelihood, score, variance
 
-Objective = Callable[[Floats], Point]
+Objective = Callable[[Floats], Iterate]
 
 TOLERANCE = 1e-14
 MOST_ITERATIONS = 200
@@ -23,7 +23,7 @@ THINNING = 17  # A prime, so that rows in matched sets are not all cases.
 class Fit:
     """The last point evaluated, H⁻¹ and the remaining step there, and the objective at each iteration."""
 
-    point: Point
+    point: Iterate
     inverse: Floats
     step: Floats
     trace: list[float]
@@ -39,7 +39,7 @@ class Fit:
         return bool(0 < np.trace(self.inverse) * len(self.point.eta) < 1e11)
 
 
-def climb(
+def newton_raphson(
     objective: Objective, start: Floats, held: Ints | None = None, tolerance: float = TOLERANCE, enough: float = np.inf
 ) -> Fit:
     """Step until the Newton decrement gᵀH⁻¹g is within tolerance, or the value is `enough`.
@@ -49,7 +49,7 @@ def climb(
     point = objective(start)
     trace, secants, last = [point.value], deque[tuple[Floats, Floats]](maxlen=6), np.inf
     while True:
-        inverse = point.inverse() if held is None else holding(point.inverse(), held)
+        inverse = point.inverse() if held is None else constrained_inverse(point.inverse(), held)
         step = inverse @ point.gradient
         decrement = abs(float(step @ point.gradient))
         converged = decrement < tolerance and bool(np.isfinite(point.value))
@@ -67,12 +67,12 @@ def climb(
         trace.append(point.value)
 
 
-def climb_again(
-    objective: Callable[[Sample, Floats], Point], sample: Sample, stalled: Fit, enough: float = np.inf
+def refine_whitened(
+    objective: Callable[[Sample, Floats], Iterate], sample: Sample, stalled: Fit, enough: float = np.inf
 ) -> Fit:
     """Go on in coordinates where H = I. A wild value leaves its column all but constant, and H mostly rounding."""
     white, root = whitened(sample, stalled.point.eta)
-    fit, axes = climb(partial(objective, white), root @ stalled.beta, enough=enough), invert(root)
+    fit, axes = newton_raphson(partial(objective, white), root @ stalled.beta, enough=enough), invert(root)
     point = objective(sample, axes @ fit.point.beta)
     return Fit(point, axes @ fit.inverse @ axes.T, axes @ fit.step, [*stalled.trace, point.value], fit.converged)
 
@@ -96,14 +96,14 @@ def _bfgs(inverse: Floats, secant: tuple[Floats, Floats]) -> Floats:
     return corrected
 
 
-def holding(inverse: Floats, held: Ints) -> Floats:
+def constrained_inverse(inverse: Floats, held: Ints) -> Floats:
     """H⁻¹ for the coefficients outside `held`, and zero for those in it."""
     free: Floats = inverse - inverse[:, held] @ np.linalg.solve(inverse[np.ix_(held, held)], inverse[held])
     free[held] = free[:, held] = 0
     return free
 
 
-def _advance(objective: Objective, point: Point, step: Floats) -> Point | None:
+def _advance(objective: Objective, point: Iterate, step: Floats) -> Iterate | None:
     rounding = point.noise + 1e-13 * (1 + abs(point.value) + np.abs(point.eta).max())
     for _ in range(60):
         trial = objective(point.beta + step)
@@ -120,8 +120,12 @@ def maximise(sample: Sample, start: Floats | None = None, penalty: float = 0.0, 
     start = rough_start(sample, penalty) if start is None else start
     # Only complete separation brings ℓ this near to 0, and the rest of the way is slow.
     enough = np.inf if penalty or sample.offset is not None else -1e-8 * len(sample.y)
-    fit = climb(partial(likelihood, sample, penalty=penalty), start, None, tolerance, enough)
-    return fit if fit.converged or penalty or fit.point.value > enough else climb_again(likelihood, sample, fit, enough)
+    fit = newton_raphson(partial(likelihood, sample, penalty=penalty), start, None, tolerance, enough)
+    return (
+        fit
+        if fit.converged or penalty or fit.point.value > enough
+        else refine_whitened(likelihood, sample, fit, enough)
+    )
 
 
 def constant_model(sample: Sample) -> Floats:
@@ -142,7 +146,9 @@ def _thinned_fit(sample: Sample, penalty: float) -> Fit | None:
         return None
     # The slight penalty keeps a level that is rare in the thinned rows finite.
     thinned, penalty = sample.take(np.arange(0, n_rows, THINNING)), 2 + penalty / THINNING
-    return climb(partial(likelihood, thinned, penalty=penalty), cautious_start(thinned, penalty), tolerance=n_columns)
+    return newton_raphson(
+        partial(likelihood, thinned, penalty=penalty), cautious_start(thinned, penalty), tolerance=n_columns
+    )
 
 
 def rough_start(sample: Sample, penalty: float = 0.0) -> Floats:

@@ -9,7 +9,7 @@ from service.stats.arrays import Floats, Ints, quadratic
 from service.stats.fit.estimators import Estimate, covariance, estimate
 from service.stats.fit.firth import penalised_chi2
 from service.stats.fit.likelihood import Sample, losses
-from service.stats.fit.newton import LONGEST_STEP, Fit, holding, maximise
+from service.stats.fit.newton import LONGEST_STEP, Fit, constrained_inverse, maximise
 from service.stats.shortcuts.chord import Neighbourhood
 
 
@@ -119,7 +119,7 @@ def _likelihood_ratios(sample: Sample, fit: Fit, groups: Sequence[Ints]) -> Floa
     reduced, settled = np.zeros((len(groups), len(beta))), np.zeros(len(groups), bool)
     if is_regular(fit) and len(groups):
         starts = np.array([_move_to_zero(fit, group) for group in groups])
-        inverses = np.array([holding(inverse, group) for group in groups])
+        inverses = np.array([constrained_inverse(inverse, group) for group in groups])
         reduced, settled = Neighbourhood(sample, fit).settle(inverses, None, starts, ~settled)
     values = [
         -losses(sample.logits(coefficients), sample.y).sum() if done else _supremum(_fit_without(sample, fit, group))

@@ -14,7 +14,7 @@ from service.stats.fit.likelihood import Sample, expit, losses
 
 
 @dataclass(frozen=True, eq=False)
-class Path:
+class SolverPath:
     """Where a solver ended, and ℓ at its start and after each iteration."""
 
     beta: Floats
@@ -28,7 +28,7 @@ def safe_steps(sample: Sample) -> Floats:
 
 def gradient_ascent(
     sample: Sample, start: Floats, steps: Floats, covariance: Floats, tolerance: float, most_iterations: int
-) -> Path:
+) -> SolverPath:
     """β ← β + steps·∇ℓ, where `steps` is α carried into the sample's coordinates."""
     beta, trace = start, []
     for iteration in range(most_iterations):
@@ -36,14 +36,16 @@ def gradient_ascent(
         trace.append(-float(losses(eta, sample.y).sum()))
         gradient = (sample.y - expit(eta)) @ sample.x
         if gradient @ covariance @ gradient < tolerance**2:
-            return Path(beta, trace)
+            return SolverPath(beta, trace)
         if iteration % 1000 == 999 and max(trace[-500:]) < max(trace[:-500]) - 1e-6:
             break  # It is bouncing round the maximum.
         beta = beta + steps @ gradient
     raise NotConverged
 
 
-def nelder_mead(sample: Sample, start: Floats, covariance: Floats, tolerance: float, most_evaluations: int) -> Path:
+def nelder_mead(
+    sample: Sample, start: Floats, covariance: Floats, tolerance: float, most_evaluations: int
+) -> SolverPath:
     """SciPy's simplex on orthonormal columns, restarted while it collapses short of the maximum."""
     axes = np.linalg.cholesky(safe_steps(sample))
 
@@ -73,7 +75,7 @@ def nelder_mead(sample: Sample, start: Floats, covariance: Floats, tolerance: fl
         beta = start + axes @ position
         gradient = (sample.y - expit(sample.logits(beta))) @ sample.x
         if gradient @ covariance @ gradient < tolerance**2:
-            return Path(beta, trace)
+            return SolverPath(beta, trace)
         if most_evaluations <= 0:
             break
     raise NotConverged

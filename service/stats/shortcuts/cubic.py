@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from service.stats.arrays import Floats, blocks
-from service.stats.fit.likelihood import Point, skew
+from service.stats.fit.likelihood import Iterate, skew
 
 Precision = TypeVar("Precision", np.float32, np.float64)
 
@@ -14,7 +14,7 @@ Precision = TypeVar("Precision", np.float32, np.float64)
 class ThirdDerivative:
     """It enters only second-order terms, so single precision is ample."""
 
-    def __init__(self, x: Floats, point: Point) -> None:
+    def __init__(self, x: Floats, point: Iterate) -> None:
         self._root = np.linalg.cholesky(point.information)
         whiten, third = np.linalg.inv(self._root), skew(point.eta).astype(np.float32)
         self._copies = pair_copies(len(whiten))
