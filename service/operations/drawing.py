@@ -15,7 +15,7 @@ from service.modeling.spec.model import Model
 from service.modeling.validate.comparators import classifiers
 from service.modeling.validate.external import NewData, apply_to
 from service.operations.context import Context
-from service.operations.plots import Plotting
+from service.operations.plot_requests import Plotting
 from service.operations.validations import curves_for, dataset_name, evidence_for
 from service.reports import fit_plots, risk_plots, validation_plots
 from service.reports.boundary_plot import boundary

@@ -8,7 +8,8 @@ from service.api.calls import Call
 from service.api.documentation import ModelPath
 from service.api.routing import Needs, guarded_router
 from service.operations.context import OnModel
-from service.operations.plots import Format, Kind, PlotOptions, Plotting, draw_plot, write_report
+from service.operations.plot_requests import Format, Kind, PlotOptions, Plotting
+from service.operations.plots import draw_plot, write_report
 from service.reports.policy import PLOT_POLICY, REPORT_POLICY
 
 router = guarded_router("Report")
