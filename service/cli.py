@@ -141,7 +141,10 @@ def _serve(arguments: argparse.Namespace, settings: Settings) -> None:
 def _work(_: argparse.Namespace, settings: Settings) -> None:
     from service.jobs.durable import Jobs
     from service.jobs.pool import Pool
+    from service.operations.names import import_operations
     from service.store.database import Database
+
+    import_operations()
 
     async def until_stopped() -> None:
         pool, stopped, loop = Pool(settings), asyncio.Event(), asyncio.get_running_loop()

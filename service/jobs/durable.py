@@ -8,13 +8,17 @@ from typing import TYPE_CHECKING
 from sqlalchemy.exc import SQLAlchemyError
 
 from service.errors import ServiceError, Unavailable
-from service.jobs.pool import Operation, Pool, order_of
+from service.jobs.frames import Task
+from service.jobs.pool import Operation, Pool, import_path
 from service.jobs.recovery import Recovery
 from service.logs import log, log_failure, request_id
 from service.operations.context import Request, pinned
+from service.operations.names import name_of, operation_named
+from service.schema import to_json
 from service.settings import Settings
+from service.store.callers import caller
 from service.store.database import Database
-from service.store.jobs import Job, Order, add_job, beat, fail_job, start_job
+from service.store.jobs import Job, JobRequest, add_job, beat, fail_job, start_job
 
 if TYPE_CHECKING:
     from service.jobs.engine import Engine
@@ -41,8 +45,9 @@ class Jobs:
 
         def accept() -> Job:
             fixed, dataset, model = pinned(self._database, request)
+            asked = JobRequest(name_of(operation), to_json(fixed), caller.get())
             with self._database.writing() as connection:
-                job = add_job(connection, order_of(operation, fixed), dataset, model, self._settings.max_queued_jobs)
+                job = add_job(connection, asked, dataset, model, self._settings.max_queued_jobs)
                 engine.enqueue(connection, job["id"])
             return job
 
@@ -102,9 +107,10 @@ class Jobs:
             try:
                 if failure:
                     await asyncio.to_thread(fail_job, self._database, job, failure)
-                elif order := await asyncio.to_thread(start_job, self._database, job):
-                    request_id.set(order.caller.request_id)
-                    await self._run(job, order)
+                elif asked := await asyncio.to_thread(start_job, self._database, job):
+                    request_id.set(asked.caller.request_id)
+                    function = import_path(operation_named(asked.operation))
+                    await self._run(job, Task(function, asked.request, asked.caller, job))
                 break
             except ServiceError as error:
                 deaths += error.code == "process_died"
@@ -120,10 +126,10 @@ class Jobs:
         if self._engine:
             self._engine.wake()
 
-    async def _run(self, job: str, order: Order) -> None:
+    async def _run(self, job: str, task: Task) -> None:
         """The process stores the result itself. It is stopped if the job is cancelled or ends elsewhere."""
         shares = [0.0]
-        work = asyncio.create_task(self._pool.run(order, shares.append))
+        work = asyncio.create_task(self._pool.run(task, shares.append))
         try:
             while not (await asyncio.wait([work], timeout=BEAT_SECONDS))[0]:
                 with suppress(Unavailable):

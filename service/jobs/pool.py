@@ -6,16 +6,16 @@ import sys
 from asyncio.subprocess import PIPE, Process
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import orjson
 
 from service.errors import Unavailable, error_of
-from service.jobs.frames import HEAD, Kind, frame
+from service.jobs.frames import HEAD, FrameKind, Task, frame
 from service.operations.context import Context, Request
 from service.schema import to_json
 from service.settings import Settings
 from service.store.callers import caller
-from service.store.jobs import Order
 
 Operation = Callable[[Context, Request], object]
 Progress = Callable[[float], None]
@@ -24,8 +24,13 @@ IDLE_SECONDS = 300
 NICENESS = 10
 
 
-def order_of(operation: Operation[Request], request: Request) -> Order:
-    return Order(f"{operation.__module__}:{operation.__name__}", to_json(request), caller.get())
+def order_of(operation: Operation[Request], request: Request) -> Task:
+    return Task(import_path(operation), to_json(request), caller.get())
+
+
+def import_path(operation: Operation[Any]) -> str:
+    """With this a process imports only what the operation needs. It is never stored."""
+    return f"{operation.__module__}:{operation.__name__}"
 
 
 class Pool:
@@ -37,18 +42,18 @@ class Pool:
         self._idle: dict[Process, asyncio.TimerHandle] = {}
         self.n_admitted = 0
 
-    async def run(self, order: Order, progress: Progress | None = None) -> bytes:
+    async def run(self, task: Task, progress: Progress | None = None) -> bytes:
         """The result as JSON, unless the operation gives bytes. Cancelling the call stops the work."""
         # The queue bounds the jobs.
-        if not order.job and self.n_admitted >= self._settings.processes + self._settings.max_waiting:
+        if not task.job and self.n_admitted >= self._settings.processes + self._settings.max_waiting:
             raise Unavailable("busy", "The service is busy with other work. Try again shortly.")
         self.n_admitted += 1
         try:
             async with self._places:
-                kind, content = await self._run(order, progress)
+                kind, content = await self._run(task, progress)
         finally:
             self.n_admitted -= 1
-        if kind == Kind.ERROR:
+        if kind == FrameKind.ERROR:
             raise error_of(*orjson.loads(content))
         return content
 
@@ -57,17 +62,17 @@ class Pool:
             self._retire(process)
             await process.wait()
 
-    async def _run(self, order: Order, progress: Progress | None) -> tuple[int, bytes]:
+    async def _run(self, task: Task, progress: Progress | None) -> tuple[int, bytes]:
         process = await self._take()
         assert process.stdin
         assert process.stdout
         try:
-            process.stdin.writelines(frame(Kind.ORDER, to_json([order.operation, order.caller, order.job])))
-            process.stdin.writelines(frame(Kind.REQUEST, order.request))
+            process.stdin.writelines(frame(FrameKind.TASK, to_json([task.function, task.caller, task.job])))
+            process.stdin.writelines(frame(FrameKind.REQUEST, task.request))
             while True:
                 kind, size = HEAD.unpack(await process.stdout.readexactly(HEAD.size))
                 content = await process.stdout.readexactly(size)
-                if kind != Kind.PROGRESS:
+                if kind != FrameKind.PROGRESS:
                     break
                 if progress:
                     progress(float(content))
@@ -94,7 +99,7 @@ class Pool:
             os.setpriority(os.PRIO_PROCESS, process.pid, min(os.nice(0) + NICENESS, 19))
         url = self._settings.database_url
         secrets = {"database_url": url and url.get_secret_value(), "admin_key": None}
-        process.stdin.writelines(frame(Kind.SETTINGS, to_json(self._settings.model_dump(mode="json") | secrets)))
+        process.stdin.writelines(frame(FrameKind.SETTINGS, to_json(self._settings.model_dump(mode="json") | secrets)))
         return process
 
     def _retire(self, process: Process) -> None:

@@ -13,7 +13,7 @@ from typing import BinaryIO, get_type_hints
 import orjson
 
 from service.errors import ServiceError
-from service.jobs.frames import HEAD, Kind, frame
+from service.jobs.frames import HEAD, FrameKind, Task, frame
 from service.logs import configure_logs, log_failure, request_id
 from service.modeling.work import Work
 from service.operations.context import Context
@@ -21,7 +21,7 @@ from service.schema import to_json
 from service.settings import Settings
 from service.store.callers import Caller, caller
 from service.store.database import Database
-from service.store.jobs import JobDatabase, Order, succeed_job
+from service.store.jobs import JobDatabase, succeed_job
 
 
 def main() -> None:
@@ -36,33 +36,33 @@ def main() -> None:
     database = Database(settings)
 
     def report(share: float) -> None:
-        _send(answers, Kind.PROGRESS, to_json(share))
+        _send(answers, FrameKind.PROGRESS, to_json(share))
 
     while head := _receive():
-        operation, who, job = orjson.loads(head)
-        order = Order(operation, _receive(), Caller(**who), job)
+        function, who, job = orjson.loads(head)
+        task = Task(function, _receive(), Caller(**who), job)
         try:
-            _send(answers, Kind.RESULT, answer_order(order, Context(settings, database, Work(settings, report))))
+            _send(answers, FrameKind.RESULT, answer_task(task, Context(settings, database, Work(settings, report))))
         except Exception as failure:
             error = failure if isinstance(failure, ServiceError) else log_failure(failure)
-            _send(answers, Kind.ERROR, to_json([error.status, error.code, error.detail, error.extra]))
+            _send(answers, FrameKind.ERROR, to_json([error.status, error.code, error.detail, error.extra]))
 
 
-def answer_order(order: Order, context: Context) -> bytes:
+def answer_task(task: Task, context: Context) -> bytes:
     """A job's result is stored instead, in one transaction with whatever the operation wrote."""
-    caller.set(order.caller)
-    request_id.set(order.caller.request_id)
-    if order.job is None:
-        return _run(order, context)
+    caller.set(task.caller)
+    request_id.set(task.caller.request_id)
+    if task.job is None:
+        return _run(task, context)
     with ExitStack() as transaction:
         database = JobDatabase(context.database, transaction)
-        succeed_job(database, order.job, _run(order, replace(context, database=database)))
+        succeed_job(database, task.job, _run(task, replace(context, database=database)))
     return b""
 
 
-def _run(order: Order, context: Context) -> bytes:
-    operation = pkgutil.resolve_name(order.operation)
-    result = operation(context, get_type_hints(operation)["request"].model_validate(orjson.loads(order.request)))
+def _run(task: Task, context: Context) -> bytes:
+    operation = pkgutil.resolve_name(task.function)
+    result = operation(context, get_type_hints(operation)["request"].model_validate(orjson.loads(task.request)))
     return result if isinstance(result, bytes) else to_json(result)
 
 
@@ -71,7 +71,7 @@ def _receive() -> bytes:
     return sys.stdin.buffer.read(HEAD.unpack(head)[1]) if head else b""
 
 
-def _send(answers: BinaryIO, kind: Kind, content: bytes) -> None:
+def _send(answers: BinaryIO, kind: FrameKind, content: bytes) -> None:
     answers.writelines(frame(kind, content))
     answers.flush()
 

@@ -7,6 +7,7 @@ from pydantic import model_validator
 from service.modeling.spec.notices import Notice
 from service.modeling.validate.evaluation import Plan, evaluate
 from service.operations.context import Context, DatasetReference, OnModel
+from service.operations.names import job_operation
 from service.store.datasets import open_table
 from service.store.evaluations import Evaluation, save_evaluation
 from service.store.models import find_model
@@ -22,6 +23,7 @@ class Evaluating(Plan, OnModel):
         return self
 
 
+@job_operation("evaluate")
 def evaluate_model(context: Context, request: Evaluating) -> Evaluation:
     version = find_model(context.database, request.model)
     table = (

@@ -14,6 +14,7 @@ from service.modeling.fit.training import train
 from service.modeling.spec.model import Model, Summary
 from service.modeling.spec.recipe import Recipe
 from service.operations.context import Context, DatasetReference, OnModel
+from service.operations.names import job_operation
 from service.schema import Schema
 from service.store.bindings import has_binding
 from service.store.callers import concerns
@@ -75,6 +76,7 @@ def describe(version: Version) -> ModelRead:
     return ModelRead(**dict(version.model.summary), **identity, inputs=version.model.design.inputs)
 
 
+@job_operation("train")
 def train_model(context: Context, request: Training) -> ModelRead:
     table = open_table(context.database, request.dataset)
     model = train(table, Recipe(**request.model_dump(exclude={"dataset", "name"})), context.work)
@@ -85,6 +87,7 @@ def import_model(context: Context, request: Import) -> ModelRead:
     return describe(save_model(context.database, import_equation(request, context.settings), request.name, None))
 
 
+@job_operation("recalibrate")
 def recalibrate_model(context: Context, request: Recalibrating) -> ModelRead:
     base, table = find_model(context.database, request.model), open_table(context.database, request.dataset)
     model = recalibrate(base.model, base.id, table, request, context.work)

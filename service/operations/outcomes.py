@@ -57,7 +57,7 @@ class PredictionQuery(Paging):
     subject: Subject | None = None
 
 
-class Happened(Schema):
+class OutcomeReport(Schema):
     value: Label | None = None
     """One of the outcome's two values. Null withdraws an outcome."""
     had_event: StrictBool | None = None
@@ -70,7 +70,7 @@ class Happened(Schema):
         return self
 
 
-class Recorded(TypedDict):
+class RecordedOutcome(TypedDict):
     id: str
     observed: Label | None
 
@@ -149,10 +149,10 @@ def _describe(version: Version, row: Row) -> StoredPrediction:
     }
 
 
-def record_outcome(database: Database, version: Version, prediction_id: str, happened: Happened) -> Recorded:
-    had_event = happened.had_event if happened.value is None else is_event(version.model, happened.value)
+def record_outcome(database: Database, version: Version, prediction_id: str, report: OutcomeReport) -> RecordedOutcome:
+    had_event = report.had_event if report.value is None else is_event(version.model, report.value)
     set_outcome(database, prediction_id, had_event)
-    return Recorded(id=prediction_id, observed=_label(version, had_event))
+    return RecordedOutcome(id=prediction_id, observed=_label(version, had_event))
 
 
 def _label(version: Version, had_event: bool | None) -> Label | None:

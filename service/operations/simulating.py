@@ -6,6 +6,7 @@ from service.modeling.explore.population import Population, Size
 from service.modeling.explore.simulation import Findings, Study, run_study
 from service.operations.context import Context
 from service.operations.datasets import DatasetName
+from service.operations.names import job_operation
 from service.store.datasets import Dataset, Source, save_dataset
 
 
@@ -14,6 +15,7 @@ class Drawing(Population):
     name: DatasetName | None = None
 
 
+@job_operation("simulate_dataset")
 def simulate_dataset(context: Context, request: Drawing) -> Dataset:
     table = request.table(request.n, context.settings)
     sha256 = hashlib.sha256(request.model_dump_json(exclude={"name"}).encode()).hexdigest()
@@ -21,5 +23,6 @@ def simulate_dataset(context: Context, request: Drawing) -> Dataset:
     return save_dataset(context.database, table, request.name, source)
 
 
+@job_operation("simulate_study")
 def simulate_study(context: Context, request: Study) -> Findings:
     return run_study(request, context.work)

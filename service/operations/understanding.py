@@ -5,6 +5,7 @@ from service.modeling.explore.surfaces import ProbabilitySurface, Slice, probabi
 from service.modeling.explore.windows import Window
 from service.modeling.validate.comparators import Comparison, Contest, compare
 from service.operations.context import Context, OnModel
+from service.operations.names import job_operation
 from service.store.models import find_model
 
 
@@ -29,6 +30,7 @@ def model_likelihood(context: Context, request: ModelWindow) -> LikelihoodSurfac
     return likelihood_surface(version.model, context.training_table(version), request, context.work)
 
 
+@job_operation("compare")
 def compare_model(context: Context, request: Comparing) -> Comparison:
     version = find_model(context.database, request.model)
     return compare(version.model, context.training_table(version), request, context.work)

@@ -48,13 +48,12 @@ class JobQuery(Paging):
 
 
 @dataclass(frozen=True)
-class Order:
-    """An operation's name, its request as JSON, and who asked. `job` is None for a direct call."""
+class JobRequest:
+    """An operation's stable name, its request as JSON, and who asked."""
 
     operation: str
     request: bytes
     caller: Caller
-    job: str | None = None
 
 
 class JobDatabase(Database):
@@ -82,28 +81,30 @@ class JobDatabase(Database):
             yield connection
 
 
-def add_job(connection: sa.Connection, order: Order, dataset: str | None, model: str | None, most_open: int) -> Job:
+def add_job(
+    connection: sa.Connection, asked: JobRequest, dataset: str | None, model: str | None, most_open: int
+) -> Job:
     if connection.execute(sa.select(sa.func.count()).where(IS_OPEN)).scalar_one() >= most_open:
         raise Unavailable("busy", f"{most_open} jobs are waiting already. Try again later.")
-    who, now = order.caller, datetime.now(UTC)
+    who, now = asked.caller, datetime.now(UTC)
     job = Job(
         id=new_id("job"), created_at=now, key=who.key, action=who.action, status="queued", progress=0, ended_at=None
     )
-    contents = {"operation": order.operation, "request": order.request, "caller": who}
+    contents = {"operation": asked.operation, "request": asked.request, "caller": who}
     connection.execute(jobs.insert(), {**job, "beats": 0})
     connection.execute(job_contents.insert(), {"job": job["id"], "dataset": dataset, "model": model, **contents})
     concerns(job["id"])
     return job
 
 
-def start_job(database: Database, job: str) -> Order | None:
+def start_job(database: Database, job: str) -> JobRequest | None:
     """None if nothing is left to do."""
     if not beat(database, job, 0):
         return None
     with database.reading() as connection:
         query = sa.select(*job_contents.c["operation", "request", "caller"]).filter_by(job=job)
         row = connection.execute(query).first()
-    return Order(row.operation, row.request, Caller(**row.caller), job) if row else None
+    return JobRequest(row.operation, row.request, Caller(**row.caller)) if row else None
 
 
 def beat(database: Database, job: str, progress: float) -> bool:

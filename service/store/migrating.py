@@ -3,9 +3,10 @@
 import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
-from alembic.util import CommandError
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
 
-from service.errors import Conflict
+from service.errors import Conflict, listed, shown
 from service.settings import shipped
 from service.store.database import Database
 
@@ -19,8 +20,15 @@ def migrate(database: Database) -> None:
         if not database.is_sqlite:
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(MIGRATION_LOCK)))
         config.attributes["connection"] = connection
-        try:
-            command.upgrade(config, "head")
-        except CommandError as error:
-            detail = "The database was migrated by a newer release, or by another program. Upgrade clinlogit."
-            raise Conflict("unknown_schema", detail) from error
+        _refuse_unknown_revision(connection, ScriptDirectory.from_config(config))
+        command.upgrade(config, "head")
+
+
+def _refuse_unknown_revision(connection: sa.Connection, scripts: ScriptDirectory) -> None:
+    known = {script.revision for script in scripts.walk_revisions()}
+    if unknown := set(MigrationContext.configure(connection).get_current_heads()) - known:
+        detail = (
+            f"The database is at revision {listed(unknown)}, and this release knows none after {shown(max(known))}. "
+            "A newer release migrated it, or it belongs to another program. Upgrade clinlogit. Nothing was changed."
+        )
+        raise Conflict("unknown_schema", detail)

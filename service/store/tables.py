@@ -33,6 +33,9 @@ metadata = sa.MetaData()
 # One row, counting the changes that make what a server holds in memory stale.
 revision = sa.Table("revision", metadata, sa.Column("value", sa.BigInteger, nullable=False))
 
+# Deletions whose rows may still be in SQLite's write-ahead log, as a reader was using it.
+pending_erasures = sa.Table("pending_erasures", metadata, sa.Column("id", sa.String, primary_key=True))
+
 # Entries name resources by id and outlive them. They hold no patient's value.
 audit = sa.Table(
     "audit",
@@ -135,6 +138,7 @@ jobs = sa.Table(
 )
 
 # What was asked and answered may quote patients' values, so it goes with the dataset or model. Both are JSON.
+# `operation` is a name from `operations/names.py`. `discloses` is the dataset whose cells the answer may quote.
 # `made` is the id of the model or evaluation of which the answer is a copy.
 job_contents = sa.Table(
     "job_contents",

@@ -7,9 +7,12 @@ from harness.data import THERAPY, unique
 from harness.service import eventually
 
 from service.errors import Conflict
-from service.jobs.process import answer_order
+from service.jobs.frames import Task
+from service.jobs.pool import import_path
+from service.jobs.process import answer_task
 from service.modeling.work import Work
 from service.operations.context import Context
+from service.operations.models import train_model
 from service.settings import Settings
 from service.store.database import Database
 from service.store.jobs import start_job
@@ -114,10 +117,12 @@ def test_a_job_that_is_run_twice_stores_once_and_a_full_queue_refuses(new_databa
     assert (refused.status_code, refused.headers["retry-after"]) == (503, "2")
 
     settings, database = Settings(**service.settings), database_of(service)
-    order = start_job(database, job.removeprefix("/jobs/"))
-    answer_order(order, Context(settings, database, Work(settings)))
+    job_id = job.removeprefix("/jobs/")
+    asked = start_job(database, job_id)
+    task = Task(import_path(train_model), asked.request, asked.caller, job_id)
+    answer_task(task, Context(settings, database, Work(settings)))
     with pytest.raises(Conflict):
-        answer_order(order, Context(settings, database, Work(settings)))
+        answer_task(task, Context(settings, database, Work(settings)))
 
     assert [model["id"] for model in service.get("/models")["items"]] == [service.get(job)["result"]["id"]]
     assert service.post("/models", 201, **body)["version"] == 2

@@ -29,7 +29,9 @@ def test_a_database_of_a_newer_release_is_left_alone(tmp_path):
         database.executescript(
             "CREATE TABLE alembic_version (version_num); INSERT INTO alembic_version VALUES ('next')"
         )
-    assert "newer release" in Service(tmp_path).command("serve").stderr
+    (line,) = Service(tmp_path).command("serve").stderr.splitlines()
+    assert "at revision 'next'" in line
+    assert "newer release" in line
 
 
 def test_the_manual_lists_every_setting_with_its_default():

@@ -12,7 +12,7 @@ from service.api.routers.predict import EXAMPLE_SUBJECT
 from service.api.routing import Needs, guarded_router
 from service.operations import monitoring, outcomes
 from service.operations.monitoring import Harvest, ModelMonitoring, Monitor, MonitoringQuery
-from service.operations.outcomes import Happened, PredictionQuery, Recorded, StoredPrediction, Subject
+from service.operations.outcomes import OutcomeReport, PredictionQuery, RecordedOutcome, StoredPrediction, Subject
 from service.store import predictions
 from service.store.datasets import Dataset
 from service.store.paging import Page
@@ -23,7 +23,7 @@ deleting = guarded_router("Delete")
 PredictionPath = Annotated[str, Path(description="The `id` that /predict gave.")]
 
 
-class Erased(TypedDict):
+class SubjectErasure(TypedDict):
     n_predictions: int
 
 
@@ -41,10 +41,10 @@ def read_prediction(call: Call, prediction: PredictionPath) -> Response:
     return answer(outcomes.read_stored(call.services.database, prediction))
 
 
-@router.put("/predictions/{prediction}/outcome", response_model=Recorded)
+@router.put("/predictions/{prediction}/outcome", response_model=RecordedOutcome)
 @Needs("predict")
 async def record_outcome(
-    call: Call, prediction: PredictionPath, body: Annotated[Happened, examples(event={"value": 1})]
+    call: Call, prediction: PredictionPath, body: Annotated[OutcomeReport, examples(event={"value": 1})]
 ) -> Response:
     """Say what happened to the patient. A later call corrects an earlier one."""
     database = call.services.database
@@ -73,6 +73,6 @@ async def dataset_from_predictions(
 @Needs("train")
 def erase_subject(
     call: Call, subject: Annotated[Subject, Path(openapi_examples={"subject": {"value": EXAMPLE_SUBJECT}})]
-) -> Erased:
+) -> SubjectErasure:
     """Erase a subject's predictions and outcomes, of every model."""
     return {"n_predictions": predictions.erase_subject(call.services.database, subject)}
