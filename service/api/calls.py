@@ -87,7 +87,7 @@ class Call(Request):
             response = answer(job, 202)
             response.headers.update({"Location": f"/jobs/{job['id']}", "Preference-Applied": "respond-async"})
             return response
-        work = asyncio.create_task(self.services.pool.run(pool.order_of(operation, request)))
+        work = asyncio.create_task(self.services.pool.run(pool.task_of(operation, request)))
         departure = asyncio.create_task(self._departure())
         try:
             with HEAVY_CALLS.track_inprogress():

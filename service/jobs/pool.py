@@ -24,7 +24,7 @@ IDLE_SECONDS = 300
 NICENESS = 10
 
 
-def order_of(operation: Operation[Request], request: Request) -> Task:
+def task_of(operation: Operation[Request], request: Request) -> Task:
     return Task(import_path(operation), to_json(request), caller.get())
 
 
