@@ -2,6 +2,7 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, NotRequired, cast
 
@@ -17,7 +18,7 @@ from service.store.paging import Page, Paging, page_of
 from service.store.tables import dataset_columns, datasets
 from service.tables.options import ReadAs
 from service.tables.profile import ColumnProfile, profile
-from service.tables.table import Column, Labels, Numbers, Table
+from service.tables.table import Column, ColumnMetadata, Labels, Numbers, Table
 
 CELLS = sa.select(*dataset_columns.c["position", "levels", "cells"]).where(
     dataset_columns.c.dataset == sa.bindparam("dataset"),
@@ -42,15 +43,22 @@ class Source(TypedDict):
 
 
 class Dataset(DatasetEntry, Source):
+    """`weight_column` is there if the file declares a weight."""
+
     columns: list[ColumnProfile]
+    weight_column: NotRequired[str]
+
+
+# By column and code. They are stored with the description but never shown, since labels may be patients' names.
+ValueLabelsByColumn = dict[str, dict[str, str]]
 
 
 class StoredTable(Table):
     """Loads each column when it is first asked for, with the next ones if they are short."""
 
-    def __init__(self, database: Database, dataset: Dataset) -> None:
-        super().__init__(())
-        self.dataset, self._database = dataset, database
+    def __init__(self, database: Database, dataset: Dataset, value_labels: ValueLabelsByColumn) -> None:
+        super().__init__((), dataset.get("weight_column"))
+        self.dataset, self._database, self._value_labels = dataset, database, value_labels
         self._positions = {column["name"]: position for position, column in enumerate(dataset["columns"])}
 
     @property
@@ -66,6 +74,13 @@ class StoredTable(Table):
             self._load(self._positions[name])
         return super().__getitem__(name)
 
+    def metadata(self, name: str) -> ColumnMetadata:
+        if name not in self._positions:
+            return super().metadata(name)
+        described = self.dataset["columns"][self._positions[name]]
+        value_labels = self._value_labels.get(name, {})
+        return ColumnMetadata(label=described.get("label"), value_labels=value_labels, repeats=described.get("repeats"))
+
     def _load(self, first: int) -> None:
         wanted = {"dataset": self.dataset["id"], "first": first, "last": first + CELLS_PER_QUERY // self.n_rows}
         with self._database.reading() as connection:
@@ -76,35 +91,41 @@ class StoredTable(Table):
             described, cells = self.dataset["columns"][position], unpack(packed)
             name, kind = described["name"], described["type"]
             column = Numbers(name, cells) if kind == "number" else Labels(name, cells.astype(np.int32), levels, kind)
-            self.columns.setdefault(name, column)
+            self.columns.setdefault(name, replace(column, **vars(self.metadata(name))))
 
 
 def save_dataset(database: Database, table: Table, name: str | None, source: Source) -> Dataset:
     entry = DatasetEntry(id=new_id("ds"), name=name, created_at=datetime.now(UTC), n_rows=table.n_rows)
     with ThreadPoolExecutor(os.cpu_count()) as cores:
         rows, profiles = cores.map(_row, table.columns.values()), list(cores.map(profile, table.columns.values()))
-    description = {key: value for key, value in source.items() if key != "sha256"} | {"columns": profiles}
+    dataset = cast(Dataset, {**entry, **source, "columns": profiles})
+    if table.weight_column:
+        dataset["weight_column"] = table.weight_column
+    description = {key: value for key, value in dataset.items() if key not in datasets.c}
+    if value_labels := {name: column.value_labels for name, column in table.columns.items() if column.value_labels}:
+        description["value_labels"] = value_labels
     concerns(entry["id"])
     with database.writing() as connection:
         connection.execute(datasets.insert(), {**entry, "sha256": source["sha256"], "description": description})
         for position, row in enumerate(rows):
             connection.execute(dataset_columns.insert(), {"dataset": entry["id"], "position": position, **row})
-    return {**entry, **source, "columns": profiles}
+    return dataset
 
 
 def find_dataset(database: Database, reference: str) -> Dataset:
     """By id, or by a name that only one file has."""
+    return open_table(database, reference).dataset
+
+
+def open_table(database: Database, reference: str) -> StoredTable:
     with database.reading() as connection:
         rows = _matches(connection, reference)
     if any((row.sha256, row.description) != (rows[0].sha256, rows[0].description) for row in rows):
         raise _ambiguous(reference, [row.id for row in rows])
     found = {str(name): value for name, value in rows[0]._asdict().items()}
     description = found.pop("description")
-    return cast(Dataset, found | description)
-
-
-def open_table(database: Database, reference: str) -> StoredTable:
-    return StoredTable(database, find_dataset(database, reference))
+    value_labels = description.pop("value_labels", {})
+    return StoredTable(database, cast(Dataset, found | description), value_labels)
 
 
 def list_datasets(database: Database, paging: Paging) -> Page[DatasetEntry]:

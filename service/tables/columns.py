@@ -1,24 +1,25 @@
 """Give each column its name and type, from every one of its rows."""
 
 import os
-import unicodedata
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from service.errors import Unusable, listed, shown
+from service.errors import Unusable, shown
 from service.tables.cells import IDENTIFIER, MISSING, level_key, to_number
 from service.tables.labels import labels_of
+from service.tables.naming import Name, column_names, tidy
 from service.tables.numerals import Numerals, matches, read_numerals
 from service.tables.options import Decimal, ReadAs, ReadOptions
-from service.tables.series import Cells
+from service.tables.series import Cells, is_blank
 from service.tables.spellings import Spellings, spellings_of
 from service.tables.table import Column, Numbers, Table
 from service.tables.totals import ends_in_total
+
+LONGEST_LABEL = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +48,9 @@ def typed_table(cells: Cells, options: ReadOptions) -> tuple[Table, ReadAs]:
     filled, read_as = _without_blank_rows(cells.columns), cells.read_as.copy()
     if ends_in_total(filled):
         filled, read_as["skipped_total"] = [series[:-1] for series in filled], True
-    named = _named(cells.names, filled)
+    names = column_names(cells.names, filled)
     with ThreadPoolExecutor(os.cpu_count()) as cores:
-        scanned = list(cores.map(lambda name: _scan(name, named[name], options.missing_values), named))
+        scanned = list(cores.map(lambda place: _scan(names[place].name, filled[place], options.missing_values), names))
     marks = {
         mark for column in scanned if column.numerals.marks and column.is_numeric for mark in column.numerals.marks
     }
@@ -60,13 +61,16 @@ def typed_table(cells: Cells, options: ReadOptions) -> tuple[Table, ReadAs]:
     if options.missing_values:
         read_as["missing_values"] = options.missing_values
     columns = (column.spellings.spread(_typed(column, marks, read_as.get("delimiter"), options)) for column in scanned)
-    return Table(columns), read_as
+    described = (
+        _with_metadata(column, place, names[place], cells) for place, column in zip(names, columns, strict=True)
+    )
+    return Table(described, cells.weight_column), read_as
 
 
 def _without_blank_rows(columns: list[pl.Series]) -> list[pl.Series]:
     blank = pl.repeat(True, len(columns[0]) if columns else 0, eager=True)
     for series in sorted(columns, key=lambda series: series.dtype == pl.String):
-        blank &= _is_blank(series)
+        blank &= is_blank(series)
         if len(blank) and not blank.any():
             return columns
     if blank.all():
@@ -74,28 +78,17 @@ def _without_blank_rows(columns: list[pl.Series]) -> list[pl.Series]:
     return [series.filter(~blank) for series in columns]
 
 
-def _is_blank(series: pl.Series) -> pl.Series:
-    return series.str.strip_chars().eq("").fill_null(True) if series.dtype == pl.String else series.is_null()
-
-
-def _named(header: list[str], columns: list[pl.Series]) -> dict[str, pl.Series]:
-    """Columns by name, less those that have neither a name nor a value."""
-    named = []
-    for position, (cell, series) in enumerate(zip(header, columns, strict=True), 1):
-        name = " ".join(unicodedata.normalize("NFC", cell).replace("\0", "").replace("\ufeff", "").split())
-        if name:
-            named.append((name, series))
-        elif not _is_blank(series).all():
-            # R and pandas save their row labels under an empty name, and those must not become a predictor.
-            is_index = position == 1 and series.n_unique() == len(series)
-            named.append(("row_id" if is_index else f"x{position}", series))
-    if repeated := [name for name, count in Counter(name for name, _ in named).items() if count > 1]:
-        raise Unusable(
-            "repeated_column",
-            f"More than one column is named {listed(repeated)}. "
-            "Give each its own name or, if the first row is data, pass header=false.",
-        )
-    return dict(named)
+def _with_metadata(column: Column, position: int, name: Name, cells: Cells) -> Column:
+    label = tidy(cells.labels.get(position, ""))[:LONGEST_LABEL]
+    coded = cells.value_labels.get(position)
+    # Labels such as `25%` are read as numbers, which must not be taken for the codes.
+    applies = coded is not None and not (coded.replace_codes and isinstance(column, Numbers))
+    return replace(
+        column,
+        label=label if label and label != name.name else None,
+        value_labels=coded.by_code if coded and applies else {},
+        repeats=name.repeats,
+    )
 
 
 def _scan(name: str, series: pl.Series, missing_values: list[str]) -> _Scanned:

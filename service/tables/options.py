@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 
 from service.schema import Schema
 
-Format = Literal["delimited", "aligned", "workbook", "spss", "stata", "parquet", "json", "json_lines"]
+Format = Literal["delimited", "aligned", "workbook", "spss", "stata", "sas", "parquet", "json", "json_lines"]
 Decimal = Literal[".", ","]
 
 

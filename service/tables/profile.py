@@ -22,6 +22,8 @@ class ColumnProfile(TypedDict):
     name: str
     type: Literal["number", "text", "date", "mixed"]
     n_missing: int
+    label: NotRequired[str]
+    repeats: NotRequired[str]
     min: NotRequired[float]
     quartiles: NotRequired[list[float]]
     max: NotRequired[float]
@@ -31,6 +33,10 @@ class ColumnProfile(TypedDict):
 
 def profile(column: Column) -> ColumnProfile:
     found = ColumnProfile(name=column.name, type=column.type, n_missing=int(column.missing.sum()))
+    if column.label:
+        found["label"] = column.label
+    if column.repeats:
+        found["repeats"] = column.repeats
     if isinstance(column, Numbers):
         values = np.sort(column.values)[: len(column) - found["n_missing"]]
         if len(values):

@@ -5,12 +5,17 @@ import json
 import math
 
 import numpy as np
+import pandas as pd
+import pyreadstat
 import pytest
 from harness.data import THERAPY, as_csv, clinic, estimates
 from harness.service import ROOT, Service
 from hypothesis import given
 from hypothesis import strategies as st
 
+from service.settings import Settings
+from service.store.database import Database
+from service.store.datasets import open_table
 from service.store.packing import pack, unpack
 
 CLEAN = THERAPY.decode()
@@ -155,3 +160,25 @@ def test_a_stored_column_comes_back_exactly(cells, n_plain):
 
 def test_measurements_are_stored_in_few_bytes():
     assert len(pack(clinic(1000)["ldl"])) == 2 + 2 * 1000
+
+
+def test_what_a_labelled_file_knows_survives_storage(lite, tmp_path):
+    frame = pd.DataFrame({"sex": [1, 2], "n": [5, 6]})
+    labels = {"column_labels": {"sex": "Sex at birth"}, "variable_value_labels": {"sex": {1: "Mrs A", 2: "Mr B"}}}
+    pyreadstat.write_sav(frame, tmp_path / "file", **labels)
+    content = bytearray((tmp_path / "file").read_bytes())
+    content[76] = 2  # The header's weight index.
+    dataset = lite.get(f"/datasets/{lite.upload(bytes(content))}")
+    table = open_table(Database(Settings(**lite.settings)), dataset["id"])
+
+    assert table.weight_column == dataset["weight_column"] == "n"
+    assert dataset["columns"][0]["label"] == "Sex at birth"
+    assert "Mrs A" not in str(dataset)
+    for found in (table.metadata("sex"), table["sex"]):
+        assert (found.label, found.value_labels) == ("Sex at birth", {"1": "Mrs A", "2": "Mr B"})
+
+
+def test_a_recipe_that_names_a_repeated_column_is_told_the_numbered_names(lite):
+    dataset = lite.upload(b"done,done,y\nyes,no,1\nno,no,0\nno,yes,1\n")
+
+    assert "'done_1', 'done_2'" in lite.refusal("/models", "repeated_column", dataset=dataset, outcome="done")

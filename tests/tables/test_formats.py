@@ -7,6 +7,7 @@ import gzip
 import io
 import json
 import random
+from functools import partial
 from pathlib import Path
 
 import openpyxl
@@ -97,8 +98,8 @@ def test_a_sheet_of_notes_does_not_compete_with_the_table(read):
     assert read.read_as["sheet"] == "data"
 
 
-def test_a_repeated_name_in_a_sheet_is_named(read):
-    assert "'a'" in read.refusal(xlsx(data=[["a", "a"], [1, 2]]), "repeated_column")
+def test_a_repeated_name_in_a_sheet_is_numbered(read):
+    assert read(xlsx(data=[["a", "a"], [1, 2]])) == {"a_1": [1], "a_2": [2]}
 
 
 @pytest.mark.parametrize("write", [pyreadstat.write_sav, pyreadstat.write_dta])
@@ -114,6 +115,46 @@ def test_value_labels_name_categories_and_leave_scales_as_numbers(read, tmp_path
         "seen": ["2024-01-05"] * 3,
         "id": ["01", None, "03"],
     }
+
+
+@pytest.mark.parametrize(
+    ("write", "program"),
+    [
+        (pyreadstat.write_sav, "spss"),
+        (pyreadstat.write_por, "spss"),
+        (pyreadstat.write_dta, "stata"),
+        (pyreadstat.write_xport, "sas"),
+        (partial(pyreadstat.write_xport, file_format_version=5), "sas"),
+    ],
+)
+def test_a_statistics_packages_file_keeps_its_variable_labels(read, tmp_path, write, program):
+    columns = {"AGE": [61.0, 48.0, 0.0], "CRP": [0.1, None, 12.7], "SEX": ["f", "m", "f"]}
+    write(pd.DataFrame(columns), tmp_path / "file", column_labels=["Age in years", None, "Sex"])
+    assert read(tmp_path / "file") == columns
+    assert read.read_as == {"format": program}
+    assert [column.label for column in read.table.columns.values()] == ["Age in years", None, "Sex"]
+
+
+def test_an_spss_file_names_its_weight_and_keeps_its_codes(read, tmp_path):
+    frame = pd.DataFrame({"note": ["twelve bytes"] * 3, "age": [61, 99, 48], "n": [5, 6, 7], "alive": [1, 2, 2]})
+    labels = {"age": {99: "Unknown"}, "alive": {1: "No", 2: "Yes"}}
+    pyreadstat.write_sav(frame, tmp_path / "file", variable_value_labels=labels, column_labels={"age": "Age, y"})
+    content = bytearray((tmp_path / "file").read_bytes())
+    read(bytes(content))
+    assert read.table.weight_column is None
+    content[76] = 4  # The header's weight index. The note takes two records.
+    assert read(bytes(content))["age"] == [61, 99, 48]
+    assert read.table.weight_column == "n"
+    assert read.table["age"].as_labels().value_labels == {"99": "Unknown"}
+    assert read.table["alive"].value_labels == {"1": "No", "2": "Yes"}
+
+
+@pytest.mark.parametrize(
+    "write", [lambda frame: frame.to_stata, lambda frame: pl.from_dict(frame.to_dict("series")).write_parquet]
+)
+def test_single_precision_gives_the_decimals_that_were_typed(read, write):
+    doses = [0.1, 27.3, 1e-7, 16777216]
+    assert read(saved(write(pd.DataFrame({"dose": doses}, dtype="float32"))))["dose"] == doses
 
 
 def test_declared_missing_codes_and_ranges_are_missing(read, tmp_path):
@@ -178,7 +219,11 @@ def test_json_records_may_differ_in_their_keys(read, text, form):
         (gzip.compress(b"a,b\n1,2\n"), "unsupported_format", "compressed"),
         (b"%PDF-1.7", "unsupported_format", "PDF"),
         ("<html><table>", "unsupported_format", "HTML"),
-        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0", "undecodable_file", "not text"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0", "unsupported_format", "image"),
+        (b"SQLite format 3\0", "unsupported_format", "SQLite"),
+        (b"RDX3\nX\n\0\0\0\3", "unsupported_format", "R data"),
+        (saved(pl.DataFrame({"a": [1]}).write_ipc), "unsupported_format", "Feather"),
+        (b"\1\2\0\0\0\rABCD\0\0\0", "undecodable_file", "not text"),
     ],
     ids=lambda value: value if isinstance(value, str) else "bytes",
 )

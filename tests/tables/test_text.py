@@ -2,6 +2,8 @@
 
 import pytest
 
+from service.errors import Unusable
+
 HEADER, ROWS = "age,bmi,sex\n", "61,27.5,f\n48,31.25,m\n75,22,f\n"
 CLEAN = {"age": [61, 48, 75], "bmi": [27.5, 31.25, 22], "sex": ["f", "m", "f"]}
 
@@ -177,8 +179,13 @@ def test_values_under_no_name_are_kept(read):
     assert read("a,,c\n1,2,3\n4,5,6\n")["x2"] == [2, 5]
 
 
-def test_a_repeated_name_is_named(read):
-    assert "'age'" in read.refusal("age,bmi, age \n1,2,3\n", "repeated_column")
+def test_repeated_names_are_numbered_and_refused_only_when_named(read):
+    assert read("done,done_2,bmi, done \ny,a,2,n\n") == {"done_1": ["y"], "done_2": ["a"], "bmi": [2], "done_3": ["n"]}
+    assert [column.repeats for column in read.table.columns.values()] == ["done", None, None, "done"]
+    with pytest.raises(Unusable) as refused:
+        read.table["done"]
+    assert refused.value.code == "repeated_column"
+    assert "'done_1', 'done_3'" in refused.value.detail
 
 
 def test_one_column_is_a_table(read):

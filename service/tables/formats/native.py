@@ -1,4 +1,4 @@
-"""A script that runs the native readers of workbooks, SPSS and Stata, and prints what they find as JSON.
+"""A script that runs the native readers of workbooks, SPSS, Stata and SAS, and prints what they find as JSON.
 
 It is a process of its own, with capped memory, as they abort or crash on some files: two distant cells make calamine
 allocate all that lies between. It imports nothing of the service, so that it starts in a few milliseconds.
@@ -46,15 +46,28 @@ def labelled(
     """The shape and, if that is within bounds, the columns and value labels. Declared missing codes become null."""
     import pyreadstat
 
-    read = pyreadstat.read_sav if format == "spss" else pyreadstat.read_dta
-    _, about = read(path, metadataonly=True, encoding=encoding, output_format="dict")
+    # A portable file has a character set of its own.
+    settings: dict[str, Any] = {"output_format": "dict"}
+    if format != "por":
+        settings["encoding"] = encoding
+    read = getattr(pyreadstat, f"read_{format}")
+    _, about = read(path, metadataonly=True, **settings)
     n_rows, n_columns = about.number_rows or 0, about.number_columns or 1
     most = min(max_rows, max_cells // n_columns)
     if n_rows > most or n_columns > max_columns:
         return {"shape": [n_rows, n_columns]}
-    columns, about = read(path, row_limit=most + 1, encoding=encoding, output_format="dict")
-    labels = {name: list(pairs.items()) for name, pairs in about.variable_value_labels.items()}
-    return {"shape": [about.number_rows, n_columns], "columns": columns, "labels": labels}
+    values, about = read(path, row_limit=most + 1, **settings)
+    columns = [
+        {
+            "name": name,
+            "type": about.readstat_variable_types[name],
+            "label": about.column_names_to_labels.get(name),
+            "value_labels": list(about.variable_value_labels.get(name, {}).items()),
+            "values": values[name],
+        }
+        for name in values
+    ]
+    return {"shape": [len(columns[0]["values"]), n_columns], "columns": columns}
 
 
 def _cell(value: Any) -> Any:

@@ -7,7 +7,7 @@ import polars as pl
 from service.errors import Unusable, shown
 from service.settings import Limits
 from service.tables.options import ReadAs
-from service.tables.series import Cells
+from service.tables.series import Cells, from_single_precision
 from service.tables.sizes import check_shape, check_unpacked
 
 
@@ -33,6 +33,8 @@ def read_parquet(path: Path, limits: Limits) -> Cells:
 def _plain(series: pl.Series) -> pl.Series:
     if series.dtype == pl.Duration:
         return series.dt.to_string("iso")
+    if series.dtype == pl.Float32:
+        return from_single_precision(series)
     if series.dtype.is_numeric():
         floats = series.cast(pl.Float64)
         if series.dtype.is_float() or not (floats.abs() >= 2**53).any():
