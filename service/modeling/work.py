@@ -18,16 +18,26 @@ class Work:
         self._reserved = self._done = self._reported = 0.0
         self._deadline = process_time() + OVERRUN * limits.max_work_seconds
 
-    def reserve(self, seconds: float, remedy: str) -> None:
-        self._reserved += seconds
-        if self._reserved > self.limits.max_work_seconds:
+    def allows(self, seconds: float) -> bool:
+        """Whether this much more would stay within the limit."""
+        return self._reserved + seconds <= self.limits.max_work_seconds
+
+    def check(self, seconds: float, remedy: str) -> None:
+        """Refuse the call if this much more would pass the limit."""
+        if not self.allows(seconds):
             detail = (
-                f"This would take about {self._reserved:,.0f} seconds of computing; "
+                f"This would take about {self._reserved + seconds:,.0f} seconds of computing; "
                 f"the limit is {self.limits.max_work_seconds:g}. {remedy}"
             )
             raise Unusable("too_much_work", detail)
 
+    def reserve(self, seconds: float, remedy: str) -> None:
+        """Count work that is about to start, or refuse it."""
+        self.check(seconds, remedy)
+        self._reserved += seconds
+
     def finish(self, seconds: float) -> None:
+        """Count reserved work as done, and report progress in steps of 1%."""
         if process_time() > self._deadline:
             detail = (
                 f"This was stopped after {OVERRUN * self.limits.max_work_seconds:g} seconds of computing. Look for "

@@ -1,49 +1,58 @@
 """A level that a fold lacks is scored as that fold's row-weighted mean of the other levels."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from service.modeling.data.cohort import Cohort
-from service.stats.arrays import Floats, Ints
-from service.stats.shortcuts.chord import Counts
+from service.stats.arrays import Bools, Floats, Ints
+from service.stats.splits import Counts
 
 
 class UnseenLevels:
-    """`witnesses` holds one row of each level, and `lone_rows` those that are their level's only one.
-
-    `axes` carries a fold's coefficients to those of the cohort's sample.
-    """
+    """The cohort's categorical predictors. `axes` carries a fold's coefficients to those of the cohort's sample."""
 
     def __init__(self, cohort: Cohort, axes: Floats) -> None:
-        self.cohort, self.axes = cohort, axes
+        self._cohort, self._axes = cohort, axes
         places = (j for j, predictor in enumerate(cohort.design.predictors) if predictor.type == "category")
-        self.codes = {j: cohort.values[j].astype(np.intp) for j in places}
-        self.witnesses, self.lone_rows = list[int](), list[int]()
-        for codes in self.codes.values():
-            _, first, counts = np.unique(codes.astype(np.uint16), return_index=True, return_counts=True)
-            self.witnesses += first.tolist()
-            self.lone_rows += first[counts == 1].tolist()
+        self._codes = {j: cohort.values[j].astype(np.intp) for j in places}
+        self._example_rows = [row for codes in self._codes.values() for row in _row_of_each_level(codes).tolist()]
 
-    def rescore(self, logits: Floats, betas: Floats, counts: Counts) -> int:
-        """Correct `logits` (m, n) in place, and count the folds that needed it."""
-        n_folds = 0
-        for fold, rows, corrected in self.corrections(betas, counts):
-            logits[fold, rows], n_folds = corrected, n_folds + 1
-        return n_folds
+    def held_by_one_patient(self, patients: Ints) -> Bools:
+        """(n,): the rows with a level that no other patient has."""
+        marked = np.zeros(len(patients), bool)
+        for codes in self._codes.values():
+            example_patient = patients[_row_of_each_level(codes)]
+            rows_of_others = np.bincount(codes, patients != example_patient[codes])
+            marked |= rows_of_others[codes] == 0
+        return marked
 
-    def corrections(self, betas: Floats, counts: Counts) -> Iterator[tuple[int, Ints, Floats]]:
-        """For each fold that lacks a level: its index, the rows with such a level, and their log-odds."""
-        cohort = self.cohort
-        for fold in np.flatnonzero(~counts[:, self.witnesses].all(axis=1)):
-            weights = counts[fold].astype(float)
-            seen = {j: np.bincount(codes, weights) for j, codes in self.codes.items()}
-            unseen = {j: totals[self.codes[j]] == 0 for j, totals in seen.items() if not totals.all()}
-            if not unseen:
-                continue
-            rows = np.flatnonzero(np.any(list(unseen.values()), axis=0))
-            bases = list(cohort.design.bases(cohort.values_of(rows)))
-            for j, marked in unseen.items():
-                bases[j] = np.where(marked[rows], seen[j][1:, None] / seen[j].sum(), bases[j])
-            terms = cohort.design.combine(bases, len(rows))
-            yield int(fold), rows, (self.axes @ betas[fold] / cohort.scale) @ (terms - cohort.centre[:, None])
+    def rescore(self, logits: Floats, betas: Floats, counts: Counts) -> Bools:
+        """Correct the log-odds (m, n) of m folds with coefficients (m, p) in place. Marks the folds that needed it."""
+        corrected = np.zeros(len(counts), bool)
+        # A fold that holds an example of every level needs no closer look.
+        for fold in np.flatnonzero(~counts[:, self._example_rows].all(axis=1)):
+            corrected[fold] = self._rescore_fold(logits[fold], betas[fold], counts[fold])
+        return corrected
+
+    def _rescore_fold(self, logits: Floats, beta: Floats, count: Counts) -> bool:
+        cohort, sample = self._cohort, self._cohort.sample
+        weights = count.astype(float) if sample.weights is None else count * sample.weights
+        totals = {j: np.bincount(codes, weights) for j, codes in self._codes.items()}
+        unseen = {j: total[self._codes[j]] == 0 for j, total in totals.items() if not total.all()}
+        if not unseen:
+            return False
+        rows = np.flatnonzero(np.any(list(unseen.values()), axis=0))
+        bases = list(cohort.design.bases(cohort.values_of(rows)))
+        for j, is_unseen in unseen.items():
+            shares = totals[j] / totals[j].sum()
+            bases[j] = np.where(is_unseen[rows], shares[1:, None], bases[j])
+        centred_terms = cohort.design.combine(bases, len(rows)) - cohort.centre[:, None]
+        logits[rows] = (self._axes @ beta / cohort.scale) @ centred_terms
+        if sample.offset is not None:
+            logits[rows] += sample.offset[rows]
+        return True
+
+
+def _row_of_each_level(codes: Ints) -> Ints:
+    rows = np.zeros(codes.max() + 1, np.intp)
+    rows[codes] = np.arange(len(codes))
+    return rows
