@@ -42,6 +42,7 @@ from service.jobs.pool import Pool
 from service.logs import configure_logs
 from service.settings import Settings
 from service.store.database import Database
+from service.store.erasures import keep_finishing_erasures
 from service.store.keys import digest_of
 
 # Routes are tried in this order, so the busiest come first.
@@ -102,7 +103,7 @@ async def _lifespan(_: FastAPI) -> AsyncIterator[dict[str, Services]]:
     database, pool = Database(settings), Pool(settings)
     cache, admin = Cache(database, settings), digest_of(admin_key(settings).encode())
     services = Services(settings, database, cache, pool, Jobs(settings, database, pool), admin)
-    upkeep = [asyncio.create_task(task) for task in (cache.watch(), sweep_uploads())]
+    upkeep = [asyncio.create_task(task) for task in (cache.watch(), sweep_uploads(), keep_finishing_erasures(database))]
     gc.freeze()  # Or every full collection would stop the server to walk all that was imported.
     yield {"services": services}
     for task in upkeep:

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from tempfile import TemporaryDirectory
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
 from pydantic import ValidationError
 from pydantic_settings import SettingsError
@@ -19,6 +19,9 @@ from service.errors import ServiceError, Unavailable
 from service.logs import configure_logs, log
 from service.settings import Settings
 from service.store.callers import Caller, Scope, caller
+
+if TYPE_CHECKING:
+    from fastapi import FastAPI
 
 
 def main() -> None:
@@ -39,8 +42,9 @@ def main() -> None:
     except SettingsError as error:
         sys.exit(f'A list must be written as JSON, such as ["a", "b"]: {error}')
     try:
-        with _loading():
-            _migrate(settings)
+        if arguments.command is not _check_health:
+            with _loading():
+                _migrate(settings)
         arguments.command(arguments, settings)
     except ServiceError as error:
         sys.exit(error.detail)
@@ -61,6 +65,8 @@ def _parser() -> argparse.ArgumentParser:
     serve.add_argument("--tls-key", type=_file, metavar="FILE", help="its private key")
     serve.set_defaults(command=_serve)
     commands.add_parser("worker", help="run jobs, and serve nothing").set_defaults(command=_work)
+    health = commands.add_parser("health", help="fail unless the server named in CLINLOGIT_ADDRESS_FILE answers")
+    health.set_defaults(command=_check_health)
 
     keys = commands.add_parser("keys", help="make, list and revoke keys").add_subparsers(
         required=True, metavar="action"
@@ -70,6 +76,7 @@ def _parser() -> argparse.ArgumentParser:
     create.add_argument("--scope", action="append", required=True, choices=get_args(Scope), help="may be repeated")
     create.set_defaults(command=_create_key)
     keys.add_parser("list", help="list the keys' names and scopes").set_defaults(command=_list_keys)
+    keys.add_parser("admin", help="print the admin key").set_defaults(command=_print_admin_key)
     revoke = keys.add_parser("revoke", help="stop a key from working")
     revoke.add_argument("name")
     revoke.set_defaults(command=_revoke_key)
@@ -113,16 +120,21 @@ def _serve(arguments: argparse.Namespace, settings: Settings) -> None:
 
         from service.api.keys import KEY_FILE, admin_key
         from service.api.observing import SHARED_METRICS
+        from service.api.workers import forget_dead_workers
         from service.app import create_app
 
     admin_key(settings)
     if settings.admin_key is None:
         log.info("The admin key is in %s", settings.data_dir / KEY_FILE)
+    if settings.address_file:
+        settings.address_file.write_text(_own_url(arguments))
     with ExitStack() as until_exit:
         if arguments.workers > 1:
             os.environ[SHARED_METRICS] = until_exit.enter_context(TemporaryDirectory(prefix="clinlogit-metrics-"))
+            forget_dead_workers()
+        factory = _create_worker_app if arguments.workers > 1 else create_app
         uvicorn.run(
-            f"{create_app.__module__}:{create_app.__name__}",
+            f"{factory.__module__}:{factory.__name__}",
             factory=True,
             host=arguments.host,
             port=arguments.port,
@@ -136,6 +148,33 @@ def _serve(arguments: argparse.Namespace, settings: Settings) -> None:
             server_header=False,
             ws="none",
         )
+
+
+def _create_worker_app() -> "FastAPI":
+    from service.api.workers import stop_with_supervisor
+    from service.app import create_app
+
+    stop_with_supervisor()
+    return create_app()
+
+
+def _own_url(arguments: argparse.Namespace) -> str:
+    """Where a process on the same machine reaches this server."""
+    host = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}.get(arguments.host, arguments.host)
+    scheme = "https" if arguments.tls_certificate else "http"
+    return f"{scheme}://{f'[{host}]' if ':' in host else host}:{arguments.port}"
+
+
+def _check_health(_: argparse.Namespace, settings: Settings) -> None:
+    """The certificate is not checked: it names the public host, and this call sends no key."""
+    import httpx
+
+    if settings.address_file is None:
+        sys.exit("Set CLINLOGIT_ADDRESS_FILE, for `clinlogit serve` too, which writes its address there.")
+    try:
+        httpx.get(f"{settings.address_file.read_text()}/health", verify=False, trust_env=False).raise_for_status()
+    except httpx.HTTPError as error:
+        sys.exit(f"The server does not answer: {error}")
 
 
 def _work(_: argparse.Namespace, settings: Settings) -> None:
@@ -179,6 +218,12 @@ def _list_keys(_: argparse.Namespace, settings: Settings) -> None:
     for key in reversed(list_keys(Database(settings), Paging.model_construct(limit=10**9))["items"]):
         state = f"revoked {key['revoked_at']:%F}" if key["revoked_at"] else f"made {key['created_at']:%F}"
         print(key["name"], ",".join(key["scopes"]), state, sep="\t")
+
+
+def _print_admin_key(_: argparse.Namespace, settings: Settings) -> None:
+    from service.api.keys import admin_key
+
+    print(admin_key(settings))
 
 
 def _revoke_key(arguments: argparse.Namespace, settings: Settings) -> None:

@@ -2,6 +2,8 @@
 
 import logging
 import os
+import sys
+import threading
 import traceback
 import warnings
 from contextlib import suppress
@@ -33,9 +35,17 @@ def configure_logs() -> None:
     logging.basicConfig(level=logging.WARNING, handlers=[_Handler()])
     # A library's warning may quote what it was given, so only its kind and place are logged.
     warnings.showwarning = lambda _, kind, file, line, *__: log.warning("%s at %s:%d", kind.__name__, file, line)
+    # Python would print an uncaught error as plain text, with its message.
+    sys.excepthook = lambda _, failure, __: log_failure(failure)
+    threading.excepthook = sys.unraisablehook = _log_uncaught
     logging.getLogger("python_multipart").setLevel(logging.CRITICAL)
     for name in (log.name, "uvicorn.error"):
         logging.getLogger(name).setLevel(logging.INFO)
+
+
+def _log_uncaught(uncaught: "threading.ExceptHookArgs | sys.UnraisableHookArgs") -> None:
+    if uncaught.exc_value and not isinstance(uncaught.exc_value, SystemExit):
+        log_failure(uncaught.exc_value)
 
 
 def log_line(level: str, fields: dict[str, object]) -> bytes:

@@ -1,9 +1,9 @@
 """Every setting and limit. Each is read from the environment as CLINLOGIT_<NAME>."""
 
-import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+from loky import cpu_count
 from platformdirs import user_data_path
 from pydantic import (
     BaseModel,
@@ -19,6 +19,11 @@ from pydantic import (
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 MEGABYTE = 2**20
+
+
+def usable_cores() -> int:
+    """The machine's cores, or fewer if this process has a CPU affinity or its container a quota."""
+    return int(cpu_count())
 
 
 class Limits(BaseModel):
@@ -79,7 +84,7 @@ class Settings(BaseSettings, Limits, RecordSystems):
     data_dir: Path = Field(default_factory=lambda: user_data_path("clinlogit", appauthor=False))
     database_url: SecretStr | None = None
     admin_key: SecretStr | None = Field(None, min_length=16)
-    processes: PositiveInt = Field(default_factory=lambda: os.cpu_count() or 1)
+    processes: PositiveInt = Field(default_factory=usable_cores)
     max_waiting: NonNegativeInt = 64
     run_jobs: bool = True
     jobs_at_once: PositiveInt | None = None
@@ -88,6 +93,7 @@ class Settings(BaseSettings, Limits, RecordSystems):
     max_stale_seconds: float = Field(900, ge=2)
     shutdown_seconds: NonNegativeInt = 10
     log_requests: bool = True
+    address_file: Path | None = None
 
 
 def shipped(folder: str) -> Path:

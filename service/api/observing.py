@@ -26,7 +26,9 @@ SECONDS = Histogram(
     ["route", "status"],
     buckets=[0.0005, 0.001, 0.0025, 0.005, 0.01, 0.05, 0.25, 1, 5, 30, 120],
 )
-HEAVY_CALLS = Gauge("clinlogit_heavy_calls", "Calls in the process pool or waiting for it.", multiprocess_mode="sum")
+HEAVY_CALLS = Gauge(
+    "clinlogit_heavy_calls", "Calls in the process pool or waiting for it.", multiprocess_mode="livesum"
+)
 DATABASE_UP = Gauge("clinlogit_database_up", "Whether the database answers.", multiprocess_mode="mostrecent")
 JOBS = Gauge("clinlogit_jobs", "Jobs in the database.", ["status"], multiprocess_mode="mostrecent")
 

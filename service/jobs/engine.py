@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
 
 from service.settings import Settings
-from service.store.database import NETWORK, Database
+from service.store.database import POSTGRESQL_OPTIONS, Database
 
 APPLICATION = "clinlogit"
 QUEUE = "jobs"
@@ -33,7 +33,7 @@ class Engine:
                 "executor_id": secrets.token_hex(8),
                 "system_database_url": database.engine.url.render_as_string(hide_password=False),
                 "sys_db_pool_size": 5,
-                "db_engine_kwargs": {"connect_args": {} if database.is_sqlite else dict(NETWORK)},
+                "db_engine_kwargs": {"connect_args": {} if database.is_sqlite else dict(POSTGRESQL_OPTIONS)},
                 "use_listen_notify": False,
                 "serializer": serializer,
                 "log_level": "WARNING",

@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import BinaryIO, get_type_hints
 
@@ -19,6 +19,7 @@ from service.modeling.work import Work
 from service.operations.context import Context
 from service.schema import to_json
 from service.settings import Settings
+from service.store.audit import auditing_refusals
 from service.store.callers import Caller, caller
 from service.store.database import Database
 from service.store.jobs import JobDatabase, succeed_job
@@ -32,17 +33,25 @@ def main() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     configure_logs()
+    with suppress(EOFError, BrokenPipeError):  # The server is gone.
+        _serve(answers)
+    os._exit(0)  # An ordinary exit would try to flush the broken pipe.
+
+
+def _serve(answers: BinaryIO) -> None:
     settings = Settings(**orjson.loads(_receive()))
     database = Database(settings)
 
     def report(share: float) -> None:
         _send(answers, FrameKind.PROGRESS, to_json(share))
 
-    while head := _receive():
-        function, who, job = orjson.loads(head)
+    while True:
+        function, who, job = orjson.loads(_receive())
         task = Task(function, _receive(), Caller(**who), job)
         try:
             _send(answers, FrameKind.RESULT, answer_task(task, Context(settings, database, Work(settings, report))))
+        except BrokenPipeError:
+            raise
         except Exception as failure:
             error = failure if isinstance(failure, ServiceError) else log_failure(failure)
             _send(answers, FrameKind.ERROR, to_json([error.status, error.code, error.detail, error.extra]))
@@ -53,7 +62,8 @@ def answer_task(task: Task, context: Context) -> bytes:
     caller.set(task.caller)
     request_id.set(task.caller.request_id)
     if task.job is None:
-        return _run(task, context)
+        with auditing_refusals(context.database):
+            return _run(task, context)
     with ExitStack() as transaction:
         database = JobDatabase(context.database, transaction)
         succeed_job(database, task.job, _run(task, replace(context, database=database)))
@@ -67,8 +77,15 @@ def _run(task: Task, context: Context) -> bytes:
 
 
 def _receive() -> bytes:
-    head = sys.stdin.buffer.read(HEAD.size)
-    return sys.stdin.buffer.read(HEAD.unpack(head)[1]) if head else b""
+    _, size = HEAD.unpack(_read(HEAD.size))
+    return _read(size)
+
+
+def _read(size: int) -> bytes:
+    content = sys.stdin.buffer.read(size)
+    if len(content) < size:
+        raise EOFError
+    return content
 
 
 def _send(answers: BinaryIO, kind: FrameKind, content: bytes) -> None:

@@ -1,5 +1,7 @@
 """The audit trail. `Database.writing` enters every write by itself; `disclose` enters reads of patients' data."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Literal
 
@@ -7,6 +9,7 @@ import sqlalchemy as sa
 from pydantic import AwareDatetime, Field
 from typing_extensions import TypedDict
 
+from service.errors import Unusable
 from service.store.callers import caller
 from service.store.database import Database, enter_in_audit
 from service.store.paging import Page, Paging, page_of
@@ -33,7 +36,7 @@ class AuditQuery(Paging):
     action: str | None = Field(None, pattern=NO_NUL)
     kind: Kind | None = None
     resource: str | None = Field(None, pattern=NO_NUL)
-    since: AwareDatetime | None = Field(None, gt=datetime.fromisoformat("1970-01-01T00:00Z"))
+    since: AwareDatetime | None = None
 
 
 def disclose(database: Database, resource: str) -> None:
@@ -46,6 +49,18 @@ def disclose(database: Database, resource: str) -> None:
     with database.bookkeeping() as connection:
         enter_in_audit(connection, "read", resource)
     reader.disclosed = resource
+
+
+@contextmanager
+def auditing_refusals(database: Database) -> Iterator[None]:
+    """A refusal that comes after a dataset's cells were loaded may quote them, so it counts as a read of them."""
+    try:
+        yield
+    except Unusable:
+        reader = caller.get()
+        for dataset in sorted(set(reader.opened) - {reader.disclosed}):
+            disclose(database, dataset)
+        raise
 
 
 def list_audit(database: Database, query: AuditQuery) -> Page[AuditEntry]:

@@ -1,7 +1,7 @@
 """On whose behalf code is running. It follows a call into threads, pool processes and jobs."""
 
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from service.errors import Forbidden
@@ -19,7 +19,10 @@ INCLUDED_IN: dict[Scope, set[Scope]] = {
 
 @dataclass(slots=True)
 class Caller:
-    """`key` is the key's name, `action` the route's, and `resource` the id of what the call is about."""
+    """`key` is the key's name, `action` the route's, and `resource` the id of what the call is about.
+
+    `opened` lists the datasets whose cells the call has loaded, and `disclosed` is what it was audited as reading.
+    """
 
     key: str
     scopes: list[Scope]
@@ -27,6 +30,7 @@ class Caller:
     request_id: str | None = None
     resource: str | None = None
     disclosed: str | None = None
+    opened: list[str] = field(default_factory=list)
 
     def require(self, scope: Scope) -> None:
         if INCLUDED_IN[scope].isdisjoint(self.scopes):

@@ -3,7 +3,8 @@
 import secrets
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import Any
 
 import orjson
 import sqlalchemy as sa
@@ -13,12 +14,22 @@ from service.errors import Conflict, Unavailable, Unusable
 from service.schema import to_json
 from service.settings import Settings
 from service.store.callers import Caller, caller
-from service.store.tables import audit, revision
+from service.store.tables import audit, pending_erasures, revision
 
 BUSY_SECONDS = 60
 PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON")
-# A database that stops answering is an error within seconds, not a wait without end.
-NETWORK = {"connect_timeout": 5, "tcp_user_timeout": 10_000, "keepalives_idle": 5, "keepalives_interval": 2}
+# The longest that emptying SQLite's log waits for readers, while writers wait for it.
+TRUNCATE_MILLISECONDS = 20
+POSTGRESQL_OPTIONS = {
+    # A machine that stops answering is an error within seconds, not a wait without end.
+    "connect_timeout": 5,
+    "tcp_user_timeout": 10_000,
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+    "client_encoding": "utf8",
+    # Behind PgBouncer, the next transaction may get another session, which lacks a prepared statement.
+    "prepare_threshold": None,
+}
 # SQLite's FULL and IOERR_WRITE, and PostgreSQL's disk_full.
 NO_ROOM = frozenset({13, 778, "53100"})
 URL_FORMS = (
@@ -48,16 +59,12 @@ class Database:
     def __init__(self, settings: Settings) -> None:
         url = database_url(settings)
         self.is_sqlite = url.get_backend_name() == "sqlite"
-        self.engine = sa.create_engine(
+        self.engine = (_sqlite_engine if self.is_sqlite else _postgresql_engine)(
             url,
             hide_parameters=True,
-            pool_pre_ping=not self.is_sqlite,
-            connect_args={"timeout": BUSY_SECONDS, "isolation_level": None} if self.is_sqlite else dict(NETWORK),
             json_serializer=lambda value: to_json(value).decode(),
             json_deserializer=orjson.loads,
         )
-        if self.is_sqlite:
-            sa.event.listen(self.engine, "connect", _set_pragmas)
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
@@ -85,9 +92,25 @@ class Database:
         """Like `writing`, and what was deleted does not linger in SQLite's log."""
         with self.writing() as connection:
             yield connection
+            self.note_erasure(connection)
+        self.finish_erasures()
+
+    def note_erasure(self, connection: sa.Connection) -> None:
+        """In the transaction that deletes, so that the erasure is finished even after a crash."""
         if self.is_sqlite:
+            connection.execute(pending_erasures.insert(), {"id": new_id("erasure")})
+
+    def finish_erasures(self) -> None:
+        """Empty SQLite's log of what was deleted. While a reader needs the log, this is left to a later call."""
+        if not self.is_sqlite:
+            return
+        with suppress(Unavailable):
             with self.reading() as connection:
-                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+                pending = connection.scalars(sa.select(pending_erasures.c.id).limit(500)).all()
+                if not (pending and _empty_log(connection)):
+                    return
+            with self.bookkeeping() as connection:
+                connection.execute(pending_erasures.delete().where(pending_erasures.c.id.in_(pending)))
 
     def revision(self) -> int:
         with self.reading() as connection:
@@ -109,6 +132,37 @@ def audit_entry(who: Caller, kind: str, resource: str | None) -> dict[str, str |
 
 def new_id(prefix: str) -> str:
     return f"{prefix}_{secrets.token_hex(12)}"
+
+
+def _sqlite_engine(url: sa.URL, **options: Any) -> sa.Engine:
+    """Connections are not limited, or writers that wait for the lock would leave none for readers."""
+    arguments = {"timeout": BUSY_SECONDS, "isolation_level": None}
+    engine = sa.create_engine(url, connect_args=arguments, max_overflow=-1, **options)
+    sa.event.listen(engine, "connect", _set_pragmas)
+    return engine
+
+
+def _postgresql_engine(url: sa.URL, **options: Any) -> sa.Engine:
+    from service.store.postgresql import Connector  # psycopg is slow to load.
+
+    engine, connector = (
+        sa.create_engine(url, connect_args=POSTGRESQL_OPTIONS, pool_pre_ping=True, **options),
+        Connector(),
+    )
+    sa.event.listen(engine, "do_connect", lambda _dialect, _record, _positional, named: connector.connect(named))
+    return engine
+
+
+def _empty_log(connection: sa.Connection) -> bool:
+    """False if a reader is in the way. A passive checkpoint finds that out without holding up any writer."""
+    is_busy, n_pages, n_copied = connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").one()
+    if is_busy or n_copied < n_pages:
+        return False
+    connection.exec_driver_sql(f"PRAGMA busy_timeout = {TRUNCATE_MILLISECONDS}")
+    try:
+        return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one().busy
+    finally:
+        connection.exec_driver_sql(f"PRAGMA busy_timeout = {1000 * BUSY_SECONDS}")
 
 
 def _set_pragmas(connection: sqlite3.Connection, _: object) -> None:

@@ -1,6 +1,5 @@
 """Datasets, stored column by column so that a call loads only what it uses."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -11,7 +10,8 @@ import sqlalchemy as sa
 from typing_extensions import TypedDict
 
 from service.errors import Conflict, NotFound, listed, shown
-from service.store.callers import concerns
+from service.settings import usable_cores
+from service.store.callers import caller, concerns
 from service.store.database import Database, new_id
 from service.store.packing import pack, unpack
 from service.store.paging import Page, Paging, page_of
@@ -60,6 +60,7 @@ class StoredTable(Table):
         super().__init__((), dataset.get("weight_column"))
         self.dataset, self._database, self._value_labels = dataset, database, value_labels
         self._positions = {column["name"]: position for position, column in enumerate(dataset["columns"])}
+        self._reader = caller.get()
 
     @property
     def names(self) -> list[str]:
@@ -87,6 +88,7 @@ class StoredTable(Table):
             rows = connection.execute(CELLS, wanted).all()
         if not rows:
             raise _not_found(self.dataset["id"])
+        self._reader.opened.append(self.dataset["id"])
         for position, levels, packed in rows:
             described, cells = self.dataset["columns"][position], unpack(packed)
             name, kind = described["name"], described["type"]
@@ -96,7 +98,7 @@ class StoredTable(Table):
 
 def save_dataset(database: Database, table: Table, name: str | None, source: Source) -> Dataset:
     entry = DatasetEntry(id=new_id("ds"), name=name, created_at=datetime.now(UTC), n_rows=table.n_rows)
-    with ThreadPoolExecutor(os.cpu_count()) as cores:
+    with ThreadPoolExecutor(usable_cores()) as cores:
         rows, profiles = cores.map(_row, table.columns.values()), list(cores.map(profile, table.columns.values()))
     dataset = cast(Dataset, {**entry, **source, "columns": profiles})
     if table.weight_column:

@@ -10,7 +10,7 @@ import orjson
 import sqlalchemy as sa
 from typing_extensions import TypedDict
 
-from service.errors import Conflict, NotFound, Problem, ServiceError, Unavailable, shown
+from service.errors import Conflict, NotFound, Problem, ServiceError, Unavailable, Unusable, shown
 from service.schema import to_json
 from service.store.audit import disclose
 from service.store.callers import Caller, caller, concerns
@@ -123,9 +123,11 @@ def succeed_job(database: Database, job: str, result: bytes) -> None:
 
 
 def fail_job(database: Database, job: str, error: ServiceError) -> None:
+    """A refusal may quote the dataset's cells, so each read of it is audited."""
+    quoted = job_contents.c.dataset if isinstance(error, Unusable) else None
     with database.bookkeeping() as connection:
         if _end(connection, job, "failed"):
-            _keep(connection, job, answer=to_json(error.as_problem()))
+            _keep(connection, job, answer=to_json(error.as_problem()), discloses=quoted)
 
 
 def cancel_job(database: Database, job: str) -> None:
@@ -190,7 +192,8 @@ def erase_copy(connection: sa.Connection, made: str) -> None:
 
 def forget_jobs(database: Database, ended_before: datetime) -> None:
     with database.bookkeeping() as connection:
-        connection.execute(jobs.delete().where(jobs.c.ended_at < ended_before))
+        if connection.execute(jobs.delete().where(jobs.c.ended_at < ended_before)).rowcount:
+            database.note_erasure(connection)
 
 
 def _end(connection: sa.Connection, job: str, status: Status, **values: object) -> bool:

@@ -5,6 +5,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
+EARLIEST, LATEST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
+
 
 class Timestamp(sa.TypeDecorator[datetime]):
     """A moment in UTC, on either database."""
@@ -13,7 +15,8 @@ class Timestamp(sa.TypeDecorator[datetime]):
     cache_ok = True
 
     def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
-        return value and value.astimezone(UTC).replace(tzinfo=None)
+        # Near either end of the calendar, a moment in another time zone may have no date in UTC.
+        return value and min(max(value, EARLIEST), LATEST).astimezone(UTC).replace(tzinfo=None)
 
     def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
         return value and value.replace(tzinfo=UTC)
