@@ -33,6 +33,11 @@ def eventually(check, seconds=30):
     return result
 
 
+def children_of(parent):
+    threads = Path(f"/proc/{parent}/task").glob("*/children")
+    return list({int(pid) for thread in threads for pid in thread.read_text().split()})
+
+
 class Service:
     """Settings are given by name, such as `max_rows=10`. None leaves one unset."""
 
@@ -64,8 +69,7 @@ class Service:
         return subprocess.run(command, cwd=self.folder, env=self.environment, capture_output=True, text=True)
 
     def pool_processes(self):
-        threads = Path(f"/proc/{self.process.pid}/task").glob("*/children")
-        return list({int(pid) for thread in threads for pid in thread.read_text().split()})
+        return children_of(self.process.pid)
 
     def _spawn(self, *arguments):
         command = [*COMMAND, *arguments]
