@@ -8,13 +8,14 @@ from multiprocessing.process import BaseProcess
 
 from prometheus_client.multiprocess import mark_process_dead
 
-from service.logs import log
+from service.logs import configure_logs, log
 
 POLL_SECONDS = 0.5
 
 
 def stop_with_supervisor() -> None:
     """In a server process. Left alone, it would hold the port after its supervisor was killed."""
+    configure_logs()  # The supervisor may be gone already.
     if supervisor := multiprocessing.parent_process():
         threading.Thread(target=_stop_after, args=[supervisor], daemon=True).start()
 
