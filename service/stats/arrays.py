@@ -10,10 +10,20 @@ Ints = NDArray[np.intp]
 Bools = NDArray[np.bool_]
 
 BLOCK_CELLS = 2**16
+"""Half a megabyte of floats, so that a block and its temporaries stay in a core's cache."""
+
+ROUNDING_ERROR = 1e-15
+"""The relative error of a few operations in float64."""
+
+COLLINEAR = 1e-10
+"""A column is a combination of others if they leave less than this share of its sum of squares."""
 
 
 def blocks(n_rows: int, width: int, fewest: int = 4096) -> Iterator[slice]:
-    """NumPy copies runs shorter than about 4096 through a buffer, which costs more than missing the cache."""
+    """Slices that cover the rows of an (n_rows, width) array.
+
+    NumPy copies runs shorter than about 4096 through a buffer, which costs more than missing the cache.
+    """
     size = max(fewest, BLOCK_CELLS // max(width, 1))
     return (slice(start, start + size) for start in range(0, n_rows, size))
 
@@ -51,14 +61,19 @@ def sum_by(groups: Ints, values: Floats) -> Floats:
     return np.column_stack([np.bincount(groups, column) for column in values.T])
 
 
-def independent_columns(products: Floats, tolerance: float = 1e-10) -> Bools:
-    """Which columns are not linear combinations of earlier ones, given XᵀX: Gram–Schmidt on their coefficients."""
-    basis, lengths = np.zeros_like(products), np.sqrt(products.diagonal())
+def independent_columns(products: Floats, tolerance: float = COLLINEAR) -> Bools:
+    """Which columns are not linear combinations of earlier ones, given XᵀX (p, p).
+
+    This is Gram–Schmidt on coefficients: row j of `basis` combines the columns into a unit vector orthogonal to the
+    earlier ones.
+    """
+    basis = np.zeros_like(products)
+    lengths = np.sqrt(products.diagonal())
     for j, row in enumerate(products):
         residual = -(basis[:j] @ row) @ basis[:j]
         residual[j] = 1
         square = residual @ products @ residual
         # What is left of the column must also exceed the rounding in the terms that cancelled.
-        if square > tolerance * row[j] + 1e-15 * (np.abs(residual) @ lengths) ** 2:
+        if square > tolerance * row[j] + ROUNDING_ERROR * (np.abs(residual) @ lengths) ** 2:
             basis[j] = residual / np.sqrt(square)
     return basis.diagonal() > 0

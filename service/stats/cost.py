@@ -39,9 +39,11 @@ def measure_seconds(n_rows: int) -> float:
 def development_seconds(procedure: Procedure, n_rows: int, n_columns: int, firth: bool) -> float:
     """One run of the whole procedure."""
     passes = (4 + 40 * n_columns / n_rows) * (2.5 + 8 * n_columns / n_rows if firth else 1)
-    if procedure.choice == "ridge" and procedure.penalty is None:
+    if procedure.estimator.is_sparse:
+        passes = 150 * min(1, (100 / n_columns) ** 1.5) + 10 if procedure.is_tuned else 10
+    elif procedure.is_tuned:
         passes = 45
-    steps = len(procedure.blocks)
+    steps = len(procedure.removable) if procedure.select else 0
     # Under separation no bound spares a test, and the first fit is slow.
     selection = 50 + 2 * steps**2 if firth and steps else 3 * steps
     return (passes + selection) * pass_seconds(n_rows, n_columns)

@@ -83,7 +83,7 @@ def single_blocks(width):
 @pytest.mark.parametrize("choice", ["auto", "firth"])
 def test_leave_one_out_repeats_the_selection(samples, choice):
     sample = samples.draw(120, [1, 0.3, 0.25, 0.2, 0], seed=5)
-    procedure = Procedure(choice, blocks=[*single_blocks(5), Block(frozenset("12"), np.array([5]))])
+    procedure = Procedure(choice, select=True, blocks=[*single_blocks(5), Block(frozenset("12"), np.array([5]))])
     expected = [refitted_risk(sample, procedure, row) for row in range(120)]
     assert_allclose(expit(leave_one_out(sample, procedure).logits[0]), expected, atol=1e-6, rtol=0)
     decided = selected_without_each_row(sample, procedure.blocks, lambda: None)
@@ -94,7 +94,7 @@ def test_leave_one_out_repeats_the_selection(samples, choice):
 def test_nearly_collinear_terms_keep_the_selection_shortcut(samples):
     drawn = samples.draw(300, [1, 0.3, 0.5, 0], seed=2)
     sample = samples.of(np.c_[drawn.x[:, 1] + 1e-4 * drawn.x[:, 4], drawn.x[:, 1:4]], drawn.y)
-    procedure = Procedure(blocks=[Block(frozenset("a"), np.array([1, 2])), *single_blocks(5)[2:]])
+    procedure = Procedure(select=True, blocks=[Block(frozenset("a"), np.array([1, 2])), *single_blocks(5)[2:]])
 
     decided = selected_without_each_row(sample, procedure.blocks, lambda: None)
 
@@ -108,7 +108,7 @@ def test_nearly_collinear_terms_keep_the_selection_shortcut(samples):
 @given(seed=st.integers(0, 10**6))
 def test_a_decided_fold_selects_what_a_refit_selects(samples, kind, seed):
     sample = samples.hard(kind, seed)
-    procedure, everyone = Procedure(blocks=single_blocks(sample.x.shape[1])), np.arange(len(sample.y))
+    procedure, everyone = Procedure(select=True, blocks=single_blocks(sample.x.shape[1])), np.arange(len(sample.y))
     for columns, rows in selected_without_each_row(sample, procedure.blocks, lambda: None):
         for row in rows[:4]:
             assert procedure.develop(sample.take(np.delete(everyone, row))).columns.tolist() == columns.tolist()

@@ -6,11 +6,10 @@ from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 from sklearn.linear_model import LogisticRegression
 
-from service.stats.fit.estimators import estimate
+from service.stats.fit.estimators import drop_tests, estimate
 from service.stats.fit.firth import profile_limit
 from service.stats.fit.likelihood import expit, losses
 from service.stats.fit.procedure import Procedure
-from service.stats.fit.selection import drop_tests
 
 
 def test_firth_matches_logistf(samples):

@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from service.stats.fit.estimators import estimate
+from service.stats.fit.estimators import drop_tests, estimate
 from service.stats.fit.likelihood import expit
 from service.stats.fit.procedure import Procedure
-from service.stats.fit.selection import Block, drop_tests
+from service.stats.fit.selection import Block
 from service.stats.shortcuts.chord import Neighbourhood
 from service.stats.shortcuts.series import held_out_logits
 from service.stats.splits import bootstrap_counts, stratified_folds
@@ -96,14 +96,14 @@ def test_backward_selection_follows_the_lowest_aic(samples, seed):
         if aic >= fitted(sample, columns).aic:
             break
         columns, path = np.setdiff1d(columns, groups[best].columns), [*path, (best, pytest.approx(aic))]
-    developed = Procedure(blocks=groups).develop(sample)
+    developed = Procedure(select=True, blocks=groups).develop(sample)
     assert [(step.block, step.aic) for step in developed.path] == path
     assert_allclose(developed.widen(developed.estimate.beta)[columns], fitted(sample, columns).params, atol=1e-7)
 
 
 def test_selection_keeps_the_predictors_of_a_kept_interaction(samples):
     groups = blocks(("a", [1]), ("b", [2]), ("ab", [3]))
-    assert Procedure(blocks=groups).develop(samples.draw(500, [0, 0, 2])).columns.tolist() == [0, 1, 2, 3]
+    assert Procedure(select=True, blocks=groups).develop(samples.draw(500, [0, 0, 2])).columns.tolist() == [0, 1, 2, 3]
 
 
 @pytest.mark.parametrize("visits", [1, 2])
@@ -111,7 +111,7 @@ def test_selection_keeps_the_predictors_of_a_kept_interaction(samples):
 def test_a_fold_without_a_level_drops_its_column(samples, groups, visits):
     drawn = samples.draw(80, [2], visits=visits)
     sample = samples.of(np.c_[drawn.x[:, 1], np.arange(80) == 0], drawn.y, drawn.patients)
-    procedure, rows = Procedure(blocks=groups), np.arange(2, 80)
+    procedure, rows = Procedure(select=True, blocks=groups), np.arange(2, 80)
     again = procedure.repeat(sample, rows, procedure.develop(sample))
     assert_allclose(again.widen(again.estimate.beta), [*fitted(sample.take(rows), [0, 1]).params, 0], atol=1e-7)
 
@@ -133,7 +133,7 @@ def test_tests_under_separation_compare_the_suprema(samples):
     drawn = samples.draw(300, [1, 0.3, 0])
     level = (drawn.y == 0) & (np.arange(300) < 30)
     sample = samples.of(np.c_[drawn.x[:, 1:], level], drawn.y)
-    (step,) = Procedure(blocks=blocks(("a", [1, 2]), ("b", [3]), ("c", [4]))).develop(sample).path
+    (step,) = Procedure(select=True, blocks=blocks(("a", [1, 2]), ("b", [3]), ("c", [4]))).develop(sample).path
     others = sample.take(np.flatnonzero(~level))
     assert step.block == 1
     assert step.chi2 == pytest.approx(2 * (fitted(others, [0, 1, 2, 3]).llf - fitted(others, [0, 1, 2]).llf), abs=1e-7)

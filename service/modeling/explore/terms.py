@@ -1,62 +1,124 @@
-"""Which variable should go: a test of each predictor as a whole."""
+"""Which variable should go: a test of each predictor as a whole, and of each spline against a straight line."""
 
 from typing import Literal
 
 import numpy as np
+import scipy
 from typing_extensions import TypedDict
 
 from service.errors import Unusable
+from service.modeling.design.design import Design
 from service.modeling.fit.inference import chi2_p_value
 from service.modeling.fit.training import explaining_failure, fitted_cohort
 from service.modeling.spec.model import Model
 from service.modeling.work import Work
+from service.stats.arrays import Ints
 from service.stats.cost import development_seconds
-from service.stats.fit.estimators import estimate
+from service.stats.fit.estimators import ESTIMATORS, drop_tests, estimate, wald_chi2
 from service.stats.fit.procedure import Procedure
-from service.stats.fit.selection import drop_tests
 from service.tables.table import Table
 
+TestName = Literal["likelihood_ratio", "penalised_likelihood_ratio", "robust_wald"]
 
-class TermTest(TypedDict):
-    """A predictor leaves with its interactions. `aic` is the model's without it, for a likelihood-ratio test."""
 
-    predictor: str
+class GroupTest(TypedDict):
+    """That several coefficients are all zero."""
+
     df: int
     chi2: float
     p_value: float | None
+
+
+class TermTest(GroupTest):
+    """A predictor leaves with its interactions."""
+
+    predictor: str
     aic: float | None
+    """The model's without it, for a likelihood-ratio test."""
+    nonlinear: GroupTest | None
+    """For a spline, the test against a straight line."""
 
 
 class TermTests(TypedDict):
-    test: Literal["likelihood_ratio", "penalised_likelihood_ratio", "robust_wald"]
+    test: TestName
     terms: list[TermTest]
 
 
 def term_tests(model: Model, table: Table, work: Work) -> TermTests:
+    """By refitting, on the rows that the model was trained on."""
     cohort, summary = fitted_cohort(model, table), model.summary
-    if summary.estimator == "ridge":
-        raise Unusable("no_tests", 'Ridge has no p-values. Train with `estimator: "auto"` to test the predictors.')
-    blocks, firth = model.design.blocks, summary.estimator == "firth"
-    groups = {
-        name: np.concatenate([other.columns for other in blocks.values() if block.predictors <= other.predictors])
-        for name, block in blocks.items()
-    }
-    seconds = development_seconds(Procedure(), len(cohort.y), cohort.design.width, firth)
-    work.reserve(seconds * len(groups) / (1 if firth else 4), "Read the coefficients' own tests instead.")
+    choice = summary.estimator or "ml"
+    estimator = ESTIMATORS[choice]
+    if not estimator.has_tests:
+        detail = f'{estimator.title} has no p-values. Train with `estimator: "auto"` to test the predictors.'
+        raise Unusable("no_tests", detail)
+    groups = _groups(model.design)
+    is_penalised = not estimator.is_maximum_likelihood
+    seconds = development_seconds(Procedure(), len(cohort.y), cohort.design.width, is_penalised)
+    work.reserve(seconds * len(groups) / (1 if is_penalised else 4), "Read the coefficients' own tests instead.")
     with explaining_failure(cohort, "without one of the predictors"):
-        found = estimate(cohort.sample, "firth" if firth else "ml")
-        statistics = drop_tests(cohort.sample, found, list(groups.values())).tolist()
-    aic = summary.fit.aic if summary.fit and not firth and cohort.patients is None else None
-    terms: list[TermTest] = [
+        statistics = drop_tests(cohort.sample, estimate(cohort.sample, choice), groups).tolist()
+    tests = [_chi2_test(chi2, group) for chi2, group in zip(statistics, groups, strict=True)]
+    if cohort.sample.needs_sandwich:
+        return {"test": "robust_wald", "terms": _by_predictor(model.design, tests)}
+    if is_penalised:
+        return {"test": "penalised_likelihood_ratio", "terms": _by_predictor(model.design, tests)}
+    aic = summary.fit.aic if summary.fit else None
+    return {"test": "likelihood_ratio", "terms": _by_predictor(model.design, tests, aic)}
+
+
+def overall_tests(model: Model) -> list[TermTest]:
+    """Wald tests from the stored covariance, which need no data. Empty for a model without p-values.
+
+    A single term gets the p-value of the coefficient table, so that the two never disagree.
+    """
+    summary, spread = model.summary, model.spread
+    if spread is None or summary.origin != "trained" or not ESTIMATORS[summary.estimator or "ml"].has_tests:
+        return []
+    errors = np.sqrt(spread.diagonal())  # In the user's units, the terms' scales can be too far apart to invert.
+    correlation = spread / np.outer(errors, errors)
+    tests = []
+    for group in _groups(model.design):
+        test = _chi2_test(wald_chi2(model.beta / errors, correlation, group), group)
+        own = summary.coefficients[group[0]]
+        if len(group) == 1 and own.p_value:
+            test |= {"chi2": float(scipy.special.chdtri(1, own.p_value)), "p_value": own.p_value}
+        tests.append(test)
+    return _by_predictor(model.design, tests)
+
+
+def _groups(design: Design) -> list[Ints]:
+    """The columns of each block with those of its interactions, then the nonlinear columns of each spline."""
+    blocks = design.blocks.values()
+    whole = [
+        np.concatenate([other.columns for other in blocks if own.predictors <= other.predictors]) for own in blocks
+    ]
+    return [*whole, *(_nonlinear_columns(design, name) for name in design.knots)]
+
+
+def _nonlinear_columns(design: Design, name: str) -> Ints:
+    """All of a spline's terms but the first, and their products with other predictors."""
+    parts = [design.blocks[name].columns[1:]]
+    for first, second in design.interactions:
+        products = design.blocks[f"{first}:{second}"].columns.reshape(-1, len(design.blocks[first].columns))
+        if name in (first, second):
+            parts.append((products[:, 1:] if name == first else products[1:]).ravel())
+    return np.concatenate(parts)
+
+
+def _chi2_test(chi2: float, group: Ints) -> GroupTest:
+    return {"df": len(group), "chi2": chi2, "p_value": chi2_p_value(chi2, len(group))}
+
+
+def _by_predictor(design: Design, tests: list[GroupTest], aic: float | None = None) -> list[TermTest]:
+    """From the tests of `_groups`, in its order."""
+    nonlinear = dict(zip(design.knots, tests[len(design.blocks) :], strict=True))
+    return [
         {
             "predictor": name,
-            "df": len(group),
-            "chi2": chi2,
-            "p_value": chi2_p_value(chi2, len(group)),
-            "aic": None if aic is None else aic + chi2 - 2 * len(group),
+            **test,
+            "aic": None if aic is None else aic + test["chi2"] - 2 * test["df"],
+            "nonlinear": nonlinear.get(name),
         }
-        for (name, group), chi2 in zip(groups.items(), statistics, strict=True)
+        for name, test in zip(design.blocks, tests, strict=False)
     ]
-    if cohort.patients is not None:
-        return {"test": "robust_wald", "terms": terms}
-    return {"test": "penalised_likelihood_ratio" if firth else "likelihood_ratio", "terms": terms}

@@ -9,14 +9,15 @@ from service.errors import Unusable, shown
 from service.modeling.data.cohort import Cohort, gather
 from service.modeling.data.preparation import Prepared, prepare
 from service.modeling.design.inputs import Numeric
-from service.modeling.fit.inference import coefficient_table, fit_statistics, interval_method, sample_size
+from service.modeling.fit.inference import coefficient_table, fit_statistics, interval_method, spread_of
+from service.modeling.fit.sample_size import sample_size, sample_size_notices
 from service.modeling.fit.solving import check_start, solve, thinned
 from service.modeling.spec.model import Exclusion, Model, SampleSize, SelectionStep, Summary
 from service.modeling.spec.notices import Notice, dropped_notices, level_notices, number_notices, threshold_notices
 from service.modeling.spec.recipe import Recipe
 from service.modeling.work import Work
 from service.stats.cost import development_seconds
-from service.stats.fit.estimators import Estimate, NotConverged, covariance
+from service.stats.fit.estimators import Estimate, NotConverged
 from service.stats.fit.likelihood import expit
 from service.stats.fit.procedure import Procedure
 from service.stats.fit.separation import Separated
@@ -40,10 +41,10 @@ def train(table: Table, recipe: Recipe, work: Work) -> Model:
         SelectionStep(removed=names[step.block], df=len(blocks[step.block].columns), chi2=step.chi2, aic=step.aic)
         for step in development.path
     ]
-    kept = set(names) - {step.removed for step in steps}
-    cohort = candidates.keeping(candidates.design.keeping(kept)) if steps else candidates
+    kept = [names[i] for i in procedure.kept_blocks(development)]
+    cohort = candidates if kept == names else candidates.keeping(candidates.design.keeping(kept))
     found, trace = solve(cohort, development.estimate, recipe, work.limits)
-    spread = covariance(cohort.sample, found)
+    spread = spread_of(cohort, found)
     fit = fit_statistics(cohort, found, iterations=len(trace) - 1)
     size, n_dropped = sample_size(candidates, fit.chi2), table.n_rows - len(cohort.y)
     summary = Summary(
@@ -76,16 +77,16 @@ def train(table: Table, recipe: Recipe, work: Work) -> Model:
         summary=summary,
         outcome=prepared.outcome,
         design=cohort.design,
-        candidates=candidates.design if steps else None,
+        candidates=None if cohort is candidates else candidates.design,
         centre=cohort.centre.tolist(),
         weights=(found.beta / cohort.scale).tolist(),
-        covariance=(spread / np.outer(cohort.scale, cohort.scale)).tolist(),
+        covariance=None if spread is None else (spread / np.outer(cohort.scale, cohort.scale)).tolist(),
         trace=thinned(trace),
     )
 
 
 def procedure_of(recipe: Recipe, cohort: Cohort) -> Procedure:
-    return Procedure(recipe.estimator, recipe.penalty, list(cohort.design.blocks.values()) if recipe.select else ())
+    return Procedure(recipe.estimator, recipe.penalty, list(cohort.design.blocks.values()), bool(recipe.select))
 
 
 def recipe_of(model: Model) -> Recipe:
@@ -122,17 +123,13 @@ def explaining_failure(cohort: Cohort, where: str) -> Iterator[None]:
 
 
 def _fit_notices(cohort: Cohort, found: Estimate, size: SampleSize, recipe: Recipe) -> Iterator[Notice]:
-    if found.estimator == "firth" and recipe.estimator == "auto":
+    if found.separation is not None:
         detail = (
             "The predictors separate the outcome, so no maximum likelihood estimate exists and Firth's was taken. "
             'With `estimator: "ml"` the answer names the columns.'
         )
         yield Notice(code="separation", detail=detail)
-    if not size.sufficient:
-        detail = (
-            f"Riley's criteria ask for {size.required} patients, and there are {size.n_patients}: risks are uncertain."
-        )
-        yield Notice(code="small_sample", detail=detail)
+    yield from sample_size_notices(size)
     if recipe.select:
         detail = "These p-values and intervals ignore the selection, so they look too good. Evaluation repeats it."
         yield Notice(code="after_selection", detail=detail)

@@ -14,7 +14,7 @@ from service.modeling.spec.outcome import Outcome
 from service.modeling.spec.recipe import Label, Recipe
 from service.schema import Schema
 from service.stats.arrays import Floats
-from service.stats.fit.estimators import Estimator
+from service.stats.fit.estimators import EstimatorName
 
 IntervalMethod = Literal["wald", "robust", "profile", "posterior"]
 Refit = Literal["intercept", "intercept_slope"]
@@ -51,7 +51,14 @@ class SampleSize(Schema):
     """Riley's criteria: the patients needed for each, and whether the sample meets all three."""
 
     sufficient: bool
+    """Never true when `expected_shrinkage` is below 0.9."""
+    has_signal: bool | None = None
+    """Whether the fit is better than noise would give. If not, `r2` is 15% of the largest possible."""
+    expected_shrinkage: float | None = None
+    """1 − `n_parameters`/χ²: the calibration slope to expect in new patients, before any penalty."""
     n_patients: int
+    n_effective: float | None = None
+    """With weights, the number of unweighted patients that they are worth. The criteria use this."""
     required: int
     for_shrinkage: int
     for_optimism: int
@@ -101,7 +108,7 @@ class Summary(Schema):
     threshold: float
     predictors: list[str]
     coefficients: list[Coefficient]
-    estimator: Estimator | None = None
+    estimator: EstimatorName | None = None
     solver: str | None = None
     penalty: float | None = None
     interval_method: IntervalMethod | None = None

@@ -145,7 +145,7 @@ class _Rivals:
         self.resampler, self.sample, self.products = resampler, resampler.sample, Products.of(resampler.sample)
         n_rows, width = self.sample.x.shape
         self.n_patients = int(resampler.patients.max()) + 1
-        self.selects = bool(resampler.procedure.blocks)
+        self.selects = resampler.procedure.select
         self.closed_form = self.n_patients == n_rows
         self._each = 1e-4 + 1e-5 * width + 1e-9 * width**3 + 2e-9 * n_rows * width
         if self.selects:

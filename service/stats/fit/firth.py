@@ -1,15 +1,35 @@
-"""Firth's penalised likelihood: slopes that stay finite under separation, with their tests and intervals."""
+"""Firth's penalised likelihood: slopes that stay finite under separation, with their tests and intervals.
 
+The profile intervals and penalised likelihood-ratio tests are those of Heinze and Schemper (2002).
+"""
+
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from service.stats.arrays import Floats, Ints
-from service.stats.fit.likelihood import Z95, Sample, firth_likelihood
+from service.stats.fit.interface import Estimate, Estimator, FitOptions
+from service.stats.fit.likelihood import Z95, Sample, firth_likelihood, likelihood
 from service.stats.fit.newton import Fit, cautious_start, maximise, newton_raphson, refine_whitened, whitened
 
+COLD_START_ROWS = 1000
+"""In a smaller sample the objective can have two peaks, and a start from the fit to all rows would let a held-out row
+pick one."""
+
 HARMLESS_NOISE = 1e-9
+"""Rounding in log|H| that is no larger than the tolerance of a profile."""
+
+NEARLY_QUADRATIC = 25
+"""Within this Wald χ², five standard errors, the likelihood's quadratic form is a good guide to a constrained fit."""
+
+MOST_PROFILE_STEPS = 60
+
+LARGE_SAMPLE_CELLS = 50_000
+PROFILE_TOLERANCE = 1e-9
+LARGE_PROFILE_TOLERANCE = 2e-3
+"""On χ². A large sample's likelihood is costly, and so nearly quadratic that a longer last step can be taken unseen."""
 
 
 def fit_firth(sample: Sample, start: Floats | None = None) -> Fit:
@@ -21,17 +41,18 @@ def fit_firth(sample: Sample, start: Floats | None = None) -> Fit:
 def corrected_intercept(sample: Sample, fit: Fit) -> Floats:
     """FLIC (Puhr et al. 2017): keep the slopes and refit the intercept, so that the mean risk is the event rate."""
     beta = fit.beta
-    beta[0] += maximise(Sample(x=sample.x[:, :1], y=sample.y, offset=sample.logits(beta)), np.zeros(1)).beta[0]
+    slopes_fixed = replace(sample, x=sample.x[:, :1], offset=sample.logits(beta))
+    beta[0] += maximise(slopes_fixed, np.zeros(1)).beta[0]
     return beta
 
 
 def penalised_chi2(sample: Sample, fit: Fit, columns: Ints) -> float:
     """The penalised likelihood-ratio statistic for these coefficients being zero."""
     sample, fit, columns, _ = _conditioned(sample, fit, columns)
-    start, inverse = fit.beta, fit.inverse
-    pull = np.linalg.solve(inverse[np.ix_(columns, columns)], start[columns])
-    if pull @ start[columns] < 25:  # Near enough for the likelihood's quadratic form to guide the others.
-        start -= inverse[:, columns] @ pull
+    start = fit.beta
+    multipliers = np.linalg.solve(fit.inverse[np.ix_(columns, columns)], start[columns])
+    if multipliers @ start[columns] < NEARLY_QUADRATIC:
+        start -= fit.inverse[:, columns] @ multipliers
     start[columns] = 0
     return _profile(sample, fit, start, columns)[1]
 
@@ -39,13 +60,15 @@ def penalised_chi2(sample: Sample, fit: Fit, columns: Ints) -> float:
 def profile_limit(sample: Sample, fit: Fit, column: int, side: int) -> float:
     """The value, below (side −1) or above (+1) the estimate, at which the profile has fallen by ½·1.96².
 
-    Newton's method on the signed root of the profile, which is nearly a straight line.
+    Newton's method on the root of the profile's χ², which is nearly a straight line in the distance from the estimate.
+    Bisection takes over when a step leaves the distances known to lie `inside` and `outside` the interval.
     """
     sample, fit, held, unit = _conditioned(sample, fit, np.array([column]))
     column = int(held[0])
-    point, estimate, distance = fit.point, fit.beta[column], Z95 * np.sqrt(fit.inverse[column, column])
+    point, estimate = fit.point, fit.beta[column]
+    distance = Z95 * np.sqrt(fit.inverse[column, column])
     inside, outside = 0.0, np.inf
-    for _ in range(60):
+    for _ in range(MOST_PROFILE_STEPS):
         along = point.inverse()[column]
         start = point.beta + along / along[column] * (estimate + side * distance - point.beta[column])
         profiled, chi2 = _profile(sample, fit, start, held)
@@ -53,7 +76,8 @@ def profile_limit(sample: Sample, fit: Fit, column: int, side: int) -> float:
         inside, outside = (distance, outside) if root < Z95 else (inside, distance)
         slope = -side * (profiled.point.gradient - profiled.point.information @ profiled.step)[column]
         if profiled.converged and slope > 0:
-            point, distance = profiled.point, min(distance + (Z95 - root) * root / slope, 3 * distance)
+            point = profiled.point
+            distance = min(distance + (Z95 - root) * root / slope, 3 * distance)
             if (root - Z95) ** 2 < _tolerance(sample):
                 return float(estimate + side * distance) / unit
         if not inside < distance < outside:
@@ -82,5 +106,27 @@ def _profile(sample: Sample, fit: Fit, start: Floats, held: Ints) -> tuple[Fit, 
 
 
 def _tolerance(sample: Sample) -> float:
-    """A large sample's likelihood is costly, and so nearly quadratic that a longer last step can be taken unseen."""
-    return 1e-9 if sample.x.size < 50_000 else 2e-3
+    return PROFILE_TOLERANCE if sample.x.size < LARGE_SAMPLE_CELLS else LARGE_PROFILE_TOLERANCE
+
+
+def _estimate(sample: Sample, options: FitOptions) -> Estimate:
+    fit = fit_firth(sample, options.start if len(sample.y) > COLD_START_ROWS else None).checked()
+    return Estimate("firth", corrected_intercept(sample, fit), fit)
+
+
+def _inverse_information(sample: Sample, found: Estimate) -> Floats:
+    """Of the plain likelihood, at the corrected intercept."""
+    return likelihood(sample, found.beta).inverse()
+
+
+def _ratio_tests(sample: Sample, fit: Fit, groups: Sequence[Ints]) -> Floats:
+    return np.array([penalised_chi2(sample, fit, group) for group in groups])
+
+
+FIRTH = Estimator(
+    title="Firth's method",
+    fit=_estimate,
+    intervals="profile",
+    inverse_information=_inverse_information,
+    ratio_tests=_ratio_tests,
+)

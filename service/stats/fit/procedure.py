@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from service.stats.arrays import Floats, Ints, independent_columns
-from service.stats.fit.estimators import Choice, Estimate, estimate
+from service.stats.fit.estimators import ESTIMATORS
+from service.stats.fit.interface import Choice, Estimate, Estimator, FitOptions
 from service.stats.fit.likelihood import Sample
 from service.stats.fit.selection import Block, Removal, select_backward
 from service.stats.fit.separation import Separated
@@ -14,7 +15,7 @@ from service.stats.fit.separation import Separated
 
 @dataclass(frozen=True, eq=False)
 class Development:
-    """The columns that were kept, the estimate on them, and the steps of selection."""
+    """Which of `width` columns were kept, the estimate on them, and the steps of selection."""
 
     width: int
     columns: Ints
@@ -30,39 +31,94 @@ class Development:
 
 @dataclass(frozen=True, eq=False)
 class Procedure:
-    """Select among `blocks` if there are any, then estimate. Ridge with no penalty tunes it."""
+    """Select among the design's `blocks` if asked to, tune the penalty if it needs one, and estimate.
+
+    The predictors in `keep` are never dropped, by selection or by a sparse estimator.
+    """
 
     choice: Choice = "auto"
     penalty: float | None = None
     blocks: Sequence[Block] = ()
+    select: bool = False
+    keep: frozenset[str] = frozenset()
+
+    @property
+    def estimator(self) -> Estimator:
+        return ESTIMATORS[self.choice]
+
+    @property
+    def is_tuned(self) -> bool:
+        return self.estimator.takes_penalty and self.penalty is None
 
     @property
     def is_one_fit(self) -> bool:
-        return not self.blocks and (self.choice != "ridge" or self.penalty is not None)
+        """Whether it is the maximum of one smooth objective, so that a fit to nearly the same rows lies nearby."""
+        return not (self.select or self.is_tuned or self.estimator.is_sparse)
+
+    @property
+    def removable(self) -> list[Block]:
+        """The blocks that may be dropped."""
+        return [block for block in self.blocks if not self._is_kept(block)]
+
+    def kept_blocks(self, development: Development) -> list[int]:
+        """The indices of the blocks that the developed model has terms for."""
+        return [i for i, block in enumerate(self.blocks) if np.isin(block.columns, development.columns).any()]
 
     def develop(self, sample: Sample) -> Development:
         return self._develop(sample, sample, np.arange(sample.x.shape[1]), None)
 
     def repeat(self, sample: Sample, rows: Ints, full: Development) -> Development:
-        """Develop again on these rows of the sample, which may lack a level or hold a row twice."""
+        """Develop again on these rows of the sample, which are sorted and may lack a level or hold a row twice."""
         fold = tuning = sample.take(rows)
-        columns = np.arange(full.width)
-        if self.choice != "ridge" or self.blocks:
-            columns = columns[independent_columns(fold.x.T @ fold.x)]
-        if self.choice == "ridge" and fold.patients is None and (np.diff(rows) == 0).any():
+        if self.is_tuned and fold.patients is None and (np.diff(rows) == 0).any():
             tuning = replace(fold, patients=rows)  # A row's copies must leave together, or they vouch for it.
-        return self._develop(fold, tuning, columns, full)
+        return self._develop(fold, tuning, self.estimable_columns(fold), full)
+
+    def estimable_columns(self, fold: Sample) -> Ints:
+        """Without a penalty, a column that a fold has made a combination of others has no coefficient."""
+        needs_rank = np.ones(fold.x.shape[1], bool)
+        if self.estimator.takes_penalty and not self.select:
+            needs_rank[1:] = False
+            needs_rank[self.unpenalised_columns] = self.estimator.is_sparse
+        x = fold.keep(np.flatnonzero(needs_rank)).x
+        estimable = ~needs_rank
+        estimable[needs_rank] = independent_columns(x.T @ x)
+        return np.flatnonzero(estimable)
+
+    @property
+    def unpenalised_columns(self) -> Ints:
+        return np.array([j for block in self.blocks if self._is_kept(block) for j in block.columns], np.intp)
+
+    def fit(self, sample: Sample, columns: Ints, near: Development | None = None) -> Estimate:
+        """Estimate the coefficients of these columns. `near` is a development on much the same rows."""
+        options = FitOptions(penalty=self.penalty)
+        if self.keep:
+            options = replace(options, unpenalised=np.flatnonzero(np.isin(columns, self.unpenalised_columns)))
+        if near is not None and not self.select:
+            options = replace(options, start=near.widen(near.estimate.fit.beta)[columns])
+        if near is not None and near.estimate.separation is not None:
+            options = replace(options, suspect=near.widen(near.estimate.separation)[columns])
+        try:
+            return self.estimator.fit(sample.keep(columns), options)
+        except Separated as separated:
+            raise Separated(np.isin(np.arange(sample.x.shape[1]), columns[separated.columns])) from separated
+
+    def without_zeros(self, development: Development) -> Development:
+        """Drop each block whose coefficients are all zero, unless an interaction that stays holds it."""
+        beta = development.widen(development.estimate.beta)
+        used = [block.predictors for block in self.blocks if beta[block.columns].any()]
+        unused = [block for block in self.removable if not any(block.predictors <= names for names in used)]
+        places = np.flatnonzero(~np.isin(development.columns, [j for block in unused for j in block.columns]))
+        return replace(development, columns=development.columns[places], estimate=development.estimate.keep(places))
 
     def _develop(self, sample: Sample, tuning: Sample, columns: Ints, near: Development | None) -> Development:
-        width, path = sample.x.shape[1], list[Removal]()
-        if self.blocks:
-            columns, path = select_backward(sample, self.blocks, columns)
-        start = suspect = None
-        if near is not None:
-            start = None if self.blocks else near.widen(near.estimate.fit.beta)[columns]
-            suspect = None if near.estimate.separation is None else near.widen(near.estimate.separation)[columns]
-        try:
-            found = estimate(tuning.keep(columns), self.choice, self.penalty, start, suspect)
-        except Separated as separated:
-            raise Separated(np.isin(np.arange(width), columns[separated.columns])) from separated
-        return Development(width, columns, found, path)
+        path = list[Removal]()
+        if self.select:
+            removable = self.removable
+            columns, steps = select_backward(sample, removable, columns)
+            path = [replace(step, block=self.blocks.index(removable[step.block])) for step in steps]
+        development = Development(sample.x.shape[1], columns, self.fit(tuning, columns, near), path)
+        return self.without_zeros(development) if self.estimator.is_sparse else development
+
+    def _is_kept(self, block: Block) -> bool:
+        return len(block.predictors) == 1 and block.predictors <= self.keep

@@ -1,4 +1,4 @@
-"""Tests of groups of coefficients, and backward selection by AIC."""
+"""Backward selection by AIC."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -6,11 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from service.stats.arrays import Floats, Ints, quadratic
-from service.stats.fit.estimators import Estimate, covariance, estimate
-from service.stats.fit.firth import penalised_chi2
-from service.stats.fit.likelihood import Sample, losses
-from service.stats.fit.newton import LONGEST_STEP, Fit, constrained_inverse, maximise
-from service.stats.shortcuts.chord import Neighbourhood
+from service.stats.fit.estimators import drop_tests, estimate
+from service.stats.fit.likelihood import Sample
+from service.stats.fit.maximum_likelihood import fit_without, is_regular, likelihood_ratios, move_to_zero, supremum
+from service.stats.fit.newton import Fit, maximise
+
+TIE_DECIMALS = 8
+"""Separation makes ties in χ², which rounding error must not break."""
+
+BOUND_MARGIN = 1e-6
+"""A bound on χ² decides only by more than the error of the fits that it stands in for."""
+
+FURTHEST_REACH = 30
+"""Past this D the upper bound, which grows as e^D, says nothing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,42 +38,33 @@ class Removal:
     aic: float
 
 
-def drop_tests(sample: Sample, found: Estimate, groups: Sequence[Ints]) -> Floats:
-    """χ² for each group of columns: robust Wald with several rows per patient, else (penalised) likelihood ratio."""
-    if sample.patients is not None:
-        spread, beta = covariance(sample, found), found.beta
-        return np.array([beta[g] @ np.linalg.pinv(spread[np.ix_(g, g)], hermitian=True) @ beta[g] for g in groups])
-    if found.estimator == "firth":
-        return np.array([penalised_chi2(sample, found.fit, group) for group in groups])
-    return _likelihood_ratios(sample, found.fit, groups)
-
-
 def select_backward(sample: Sample, blocks: Sequence[Block], columns: Ints) -> tuple[Ints, list[Removal]]:
-    """Starting from `columns`, drop the block whose loss lowers AIC most, until none does. Gives the columns kept.
+    """Starting from `columns`, drop the block with the least χ² − 2·df, until that is positive for all.
 
-    A predictor stays while an interaction holds it. Under separation AIC uses the likelihood's supremum.
+    Gives the columns kept, and the steps. Columns in none of the blocks always stay, and a predictor stays while an
+    interaction holds it. χ² is the likelihood ratio, with the supremum under separation, or else robust Wald.
     """
     left, path = dict(enumerate(blocks)), []
     fit = maximise(sample.keep(columns))
     while left:
         free = free_blocks(left)
-        member = np.zeros((len(free), sample.x.shape[1]), bool)
-        for row, i in enumerate(free):
-            member[row, left[i].columns] = True
-        groups, current = [np.flatnonzero(row) for row in member[:, columns]], sample.keep(columns)
+        current = sample.keep(columns)
+        groups = column_groups([left[i] for i in free], columns, sample.x.shape[1])
         saving = 2 * np.array([len(group) for group in groups])
-        if sample.patients is None:
-            chi2 = _contending_ratios(current, fit, groups, saving)
+        if sample.needs_sandwich:
+            chi2 = drop_tests(current, estimate(current, start=fit.beta if is_regular(fit) else None), groups)
         else:
-            chi2 = drop_tests(current, estimate(current), groups)
-        best = int((chi2 - saving).round(8).argmin())  # Separation makes ties, which rounding error must not break.
-        if chi2[best] > saving[best]:
+            chi2 = _contending_ratios(current, fit, groups, saving)
+        best = weakest(chi2, saving)
+        if best is None:
             break
         del left[free[best]]
-        columns, before = np.delete(columns, groups[best]), _supremum(fit)
-        fit = _fit_without(current, fit, groups[best])
-        test = max(2 * (before - _supremum(fit)), 0.0) if sample.patients is None else float(chi2[best])
-        path.append(Removal(free[best], test, 2 * (len(columns) - _supremum(fit))))
+        columns = np.delete(columns, groups[best])
+        before = supremum(sample, fit)
+        fit = fit_without(current, fit, groups[best])
+        after = supremum(sample, fit)
+        test = float(chi2[best]) if sample.needs_sandwich else max(2 * (before - after), 0.0)
+        path.append(Removal(free[best], test, 2 * (len(columns) - after)))
     return columns, path
 
 
@@ -74,55 +73,35 @@ def free_blocks(left: Mapping[int, Block]) -> list[int]:
     return [i for i, block in left.items() if not any(block.predictors < other.predictors for other in left.values())]
 
 
-def is_regular(fit: Fit) -> bool:
-    """Whether others can start from the fit. Separation takes some q past 10¹², and scaled columns bound q by this."""
-    return fit.converged and 0 < np.trace(fit.inverse) * len(fit.point.eta) * len(fit.step) < 1e11
+def column_groups(blocks: Sequence[Block], columns: Ints, width: int) -> list[Ints]:
+    """Where each block's columns are among `columns`, which are some of `width`."""
+    member = np.zeros((len(blocks), width), bool)
+    for row, block in zip(member, blocks, strict=True):
+        row[block.columns] = True
+    return [np.flatnonzero(row) for row in member[:, columns]]
 
 
-def _supremum(fit: Fit) -> float:
-    """Above log ½ every row is on its own side, and ℓ can be brought as near to 0 as one likes."""
-    return 0.0 if fit.point.value > np.log(0.5) else fit.point.value
-
-
-def _fit_without(sample: Sample, fit: Fit, group: Ints) -> Fit:
-    """Start from `fit`, so that separated rows need not creep out again, unless that fits some row very badly."""
-    start = np.delete(fit.beta + (_move_to_zero(fit, group) if is_regular(fit) else 0), group)
-    rest = sample.keep(np.delete(np.arange(sample.x.shape[1]), group))
-    return maximise(rest, start if losses(rest.logits(start), rest.y).max() < LONGEST_STEP else None)
-
-
-def _move_to_zero(fit: Fit, group: Ints) -> Floats:
-    """To the highest point of the likelihood's quadratic form at which these coefficients are zero."""
-    pull, beta = fit.inverse[:, group], fit.point.beta[group]
-    return -pull @ (beta / pull[group[0]] if len(group) == 1 else np.linalg.solve(pull[group], beta))
+def weakest(chi2: Floats, saving: Ints) -> int | None:
+    """The group whose loss lowers AIC most, or the earliest of several. None if the loss of each would raise it."""
+    best = int((chi2 - saving).round(TIE_DECIMALS).argmin())
+    return None if chi2[best] > saving[best] else best
 
 
 def _contending_ratios(sample: Sample, fit: Fit, groups: Sequence[Ints], saving: Ints) -> Floats:
-    """Each group's χ² where that is needed to tell which should leave, and otherwise a bound that does as well.
+    """Each group's χ² where that is needed to tell which should leave, and otherwise a lower bound that does as well.
 
-    With D² = Wald's χ² × max q, the likelihood ratio lies between 2(e^∓D ± D − 1) / max q.
+    With q = xᵀH⁻¹x and D² = Wald's χ² × max q, the likelihood ratio lies between 2(e^∓D ± D − 1) / max q. That holds
+    because no row's μ(1 − μ) changes faster than e^|Δη| (Bach 2010).
     """
     if not is_regular(fit):
-        return _likelihood_ratios(sample, fit, groups)
-    moves, largest = np.array([_move_to_zero(fit, group) for group in groups]), quadratic(sample.x, fit.inverse).max()
-    reach = np.sqrt(np.abs(np.vecdot(moves @ fit.point.information, moves)) * largest)
-    chi2: Floats = 2 * (np.expm1(-reach) + reach) / largest
-    most = np.where(reach < 30, 2 * (np.expm1(np.minimum(reach, 30)) - reach) / largest, np.inf) - saving
-    contenders = np.flatnonzero(chi2 - saving <= min(most.min(), 0) + 1e-6)
-    if len(contenders) > 1 or most.min() > -1e-6:
-        chi2[contenders] = _likelihood_ratios(sample, fit, [groups[i] for i in contenders.tolist()])
+        return likelihood_ratios(sample, fit, groups)
+    moves = np.array([move_to_zero(fit, group) for group in groups])
+    largest_q = quadratic(sample.x, fit.inverse).max()
+    reach = np.sqrt(np.abs(np.vecdot(moves @ fit.point.information, moves)) * largest_q)
+    chi2: Floats = 2 * (np.expm1(-reach) + reach) / largest_q
+    upper = 2 * (np.expm1(np.minimum(reach, FURTHEST_REACH)) - reach) / largest_q
+    surest_change = (np.where(reach < FURTHEST_REACH, upper, np.inf) - saving).min()
+    contenders = np.flatnonzero(chi2 - saving <= min(surest_change, 0) + BOUND_MARGIN)
+    if len(contenders) > 1 or surest_change > -BOUND_MARGIN:
+        chi2[contenders] = likelihood_ratios(sample, fit, [groups[i] for i in contenders.tolist()])
     return chi2
-
-
-def _likelihood_ratios(sample: Sample, fit: Fit, groups: Sequence[Ints]) -> Floats:
-    beta, inverse = fit.point.beta, fit.inverse
-    reduced, settled = np.zeros((len(groups), len(beta))), np.zeros(len(groups), bool)
-    if is_regular(fit) and len(groups):
-        starts = np.array([_move_to_zero(fit, group) for group in groups])
-        inverses = np.array([constrained_inverse(inverse, group) for group in groups])
-        reduced, settled = Neighbourhood(sample, fit).settle(inverses, None, starts, ~settled)
-    values = [
-        -losses(sample.logits(coefficients), sample.y).sum() if done else _supremum(_fit_without(sample, fit, group))
-        for group, coefficients, done in zip(groups, reduced, settled, strict=True)
-    ]
-    return np.array([max(2 * (_supremum(fit) - value), 0.0) for value in values])

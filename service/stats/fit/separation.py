@@ -1,4 +1,8 @@
-"""Whether the likelihood has a finite maximum, and if not, the direction in which it rises for ever."""
+"""Whether the likelihood has a finite maximum, and if not, the direction in which it rises for ever.
+
+A row's margin along a direction d is (2y − 1)·xᵀd. There is no maximum exactly when some d leaves no margin negative
+and one positive (Albert and Anderson 1984). Positive weights and an offset change nothing in that.
+"""
 
 import numpy as np
 import scipy
@@ -8,7 +12,17 @@ from service.stats.fit.likelihood import Sample
 from service.stats.fit.newton import Fit
 
 LARGEST_VARIANCE = 1e8
+"""Past this q = xᵀH⁻¹x, too few digits of H⁻¹ are left to prove anything with."""
+
 ROUNDING = 1e-9
+"""A margin this small, beside the largest, counts as zero."""
+
+FEASIBILITY = 1e-10
+"""The linear program must keep its constraints better than ROUNDING."""
+
+NEGLIGIBLE_SLOPE = 1e-7
+"""The linear program's slopes sum to 1 in size, and one this small is its rounding error."""
+
 ROWS_PER_ROUND = 500
 
 
@@ -46,7 +60,7 @@ def separating_columns(sample: Sample) -> Bools:
     """A small set of columns that together separate every row that can be separated."""
     columns, unseparated = np.zeros(sample.x.shape[1], bool), np.ones(len(sample.y), bool)
     while (direction := _widest_margin(sample, unseparated)) is not None:
-        columns |= np.abs(direction) > 1e-7
+        columns |= np.abs(direction) > NEGLIGIBLE_SLOPE
         unseparated &= _margins(sample, direction) <= ROUNDING
         # Rows left on the boundary would each draw in some other column, so spend the chosen ones first.
         chosen = sample.keep(np.union1d(0, np.flatnonzero(columns)))
@@ -60,7 +74,7 @@ def _margins(sample: Sample, direction: Floats) -> Floats:
 
 
 def _proves_maximum(sample: Sample, fit: Fit) -> bool:
-    """A maximum exists if λ·√(max q) < 1, for Newton decrement λ² and q = xᵀH⁻¹x. Rounding asks for a margin."""
+    """A maximum exists if λ·√(max q) < 1, for the Newton decrement λ². We ask for ½, to allow for rounding."""
     if not fit.converged or fit.inverse.diagonal().min() <= 0:
         return False
     largest = np.trace(fit.inverse) * sample.x.size  # On scaled columns this bounds q, with no pass over the rows.
@@ -86,7 +100,7 @@ def _widest_margin(sample: Sample, wanted: Bools) -> Floats | None:
             np.r_[-gain, gain],
             np.vstack([np.hstack([-signed, signed]), size]),
             np.r_[np.zeros(len(signed)), 1],
-            options={"primal_feasibility_tolerance": 1e-10},
+            options={"primal_feasibility_tolerance": FEASIBILITY},
         ).x
         if parts is None:
             return None

@@ -1,6 +1,6 @@
 """Two slower ways to the same maximum: gradient ascent and the Nelder–Mead simplex.
 
-Both take the covariance at the maximum, only to measure how many standard errors remain.
+Both take H⁻¹ at the maximum, only to measure how many standard errors remain.
 """
 
 from dataclasses import dataclass
@@ -8,9 +8,18 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from service.stats.arrays import Floats
-from service.stats.fit.estimators import NotConverged
-from service.stats.fit.likelihood import Sample, expit, losses
+from service.stats.arrays import Floats, invert
+from service.stats.fit.likelihood import Sample, expit, score
+from service.stats.fit.newton import NotConverged
+
+STALL_WINDOW = 500
+STALL_LOSS = 1e-6
+"""Gradient ascent is bouncing round the maximum if a whole window of iterations stays this far below an earlier ℓ."""
+
+MOST_RESTARTS = 10
+
+SIMPLEX_SHARE = 0.01
+"""A simplex is often further from the maximum than it is wide, so it must shrink to this share of the tolerance."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,23 +31,24 @@ class SolverPath:
 
 
 def safe_steps(sample: Sample) -> Floats:
-    """4(XᵀX)⁻¹: the step α = 4 on orthonormal columns. It never overshoots, because μ(1 − μ) ≤ ¼."""
-    return 4 * np.linalg.inv(sample.x.T @ sample.x)
+    """4(XᵀWX)⁻¹: the step α = 4 on orthonormal columns. It never overshoots, because μ(1 − μ) ≤ ¼."""
+    return 4 * invert(sample.weighted(sample.x.T) @ sample.x)
 
 
 def gradient_ascent(
     sample: Sample, start: Floats, steps: Floats, covariance: Floats, tolerance: float, most_iterations: int
 ) -> SolverPath:
-    """β ← β + steps·∇ℓ, where `steps` is α carried into the sample's coordinates."""
+    """β ← β + steps·∇ℓ, where `steps` (p, p) is α carried into the sample's coordinates."""
     beta, trace = start, []
-    for iteration in range(most_iterations):
+    for iteration in range(1, most_iterations + 1):
         eta = sample.logits(beta)
-        trace.append(-float(losses(eta, sample.y).sum()))
-        gradient = (sample.y - expit(eta)) @ sample.x
+        trace.append(sample.log_likelihood(eta))
+        gradient = sample.weighted(sample.y - expit(eta)) @ sample.x
         if gradient @ covariance @ gradient < tolerance**2:
             return SolverPath(beta, trace)
-        if iteration % 1000 == 999 and max(trace[-500:]) < max(trace[:-500]) - 1e-6:
-            break  # It is bouncing round the maximum.
+        is_due = iteration % (2 * STALL_WINDOW) == 0
+        if is_due and max(trace[-STALL_WINDOW:]) < max(trace[:-STALL_WINDOW]) - STALL_LOSS:
+            break
         beta = beta + steps @ gradient
     raise NotConverged
 
@@ -50,14 +60,14 @@ def nelder_mead(
     axes = np.linalg.cholesky(safe_steps(sample))
 
     def loss(position: Floats) -> float:
-        return float(losses(sample.logits(start + axes @ position), sample.y).sum())
+        return -sample.log_likelihood(sample.logits(start + axes @ position))
 
     def record(intermediate_result: "scipy.optimize.OptimizeResult") -> None:
         trace.append(-float(intermediate_result.fun))
 
     position = np.zeros(len(start))
     trace = [-loss(position)]
-    for _ in range(10):
+    for _ in range(MOST_RESTARTS):
         simplex = position + np.eye(len(start) + 1, len(start), k=-1)
         found = scipy.optimize.minimize(
             loss,
@@ -67,13 +77,14 @@ def nelder_mead(
             options={
                 "initial_simplex": simplex,
                 "adaptive": len(start) > 2,
-                "xatol": tolerance / 100,
+                "xatol": SIMPLEX_SHARE * tolerance,
                 "maxfev": most_evaluations,
             },
         )
-        position, most_evaluations = found.x, most_evaluations - found.nfev
+        position = found.x
+        most_evaluations -= found.nfev
         beta = start + axes @ position
-        gradient = (sample.y - expit(sample.logits(beta))) @ sample.x
+        gradient = score(sample, beta)
         if gradient @ covariance @ gradient < tolerance**2:
             return SolverPath(beta, trace)
         if most_evaluations <= 0:

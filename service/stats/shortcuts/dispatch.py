@@ -32,7 +32,7 @@ class Budget(Protocol):
 def shortcuts_for(sample: Sample, procedure: Procedure, full: Development, budget: Budget) -> "Shortcuts | None":
     if sample.weights is not None or procedure.choice not in ("auto", "ml", "firth", "ridge"):
         return None
-    return Shortcuts(sample, procedure, full, budget) if procedure.is_one_fit or procedure.blocks else None
+    return Shortcuts(sample, procedure, full, budget) if procedure.is_one_fit or procedure.select else None
 
 
 class Shortcuts:
@@ -43,10 +43,10 @@ class Shortcuts:
 
     @cached_property
     def selected(self) -> list[tuple[Ints, Ints]]:
-        if not self.procedure.blocks or self.sample.patients is not None:
+        if not self.procedure.select or self.sample.patients is not None:
             return []
         before_fit = partial(self.budget.reserve, 5 * pass_seconds(*self.sample.x.shape), USE_KFOLD)
-        return selected_without_each_row(self.sample, self.procedure.blocks, before_fit)
+        return selected_without_each_row(self.sample, self.procedure.removable, before_fit)
 
     def refit_seconds(self, changed_share: float) -> float:
         assert self.near

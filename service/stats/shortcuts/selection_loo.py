@@ -13,8 +13,9 @@ import numpy as np
 
 from service.stats.arrays import Bools, Floats, Ints, quadratic
 from service.stats.fit.likelihood import Sample, expit, losses, variance
+from service.stats.fit.maximum_likelihood import is_regular
 from service.stats.fit.newton import maximise
-from service.stats.fit.selection import Block, free_blocks, is_regular
+from service.stats.fit.selection import Block, free_blocks
 
 Kept = frozenset[int]
 """A model, as the indices of its blocks."""
@@ -43,7 +44,9 @@ def selected_without_each_row(
     """Each set of columns that some folds select, with the rows that they leave out. Other folds are undecided."""
 
     def columns(kept: Kept) -> Ints:
-        return np.sort(np.concatenate([[0], *(blocks[i].columns for i in kept)]))
+        return np.setdiff1d(
+            np.arange(sample.x.shape[1]), [j for i, b in enumerate(blocks) if i not in kept for j in b.columns]
+        )
 
     def fitted(kept: Kept, start: Floats | None) -> _Model:
         before_fit()
