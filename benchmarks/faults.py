@@ -2,9 +2,11 @@
 
     python benchmarks/faults.py kills sqlite        # or postgresql; 100 SIGKILLs under mixed writes
     python benchmarks/faults.py cluster             # two replicas and two workers, a death and a database crash
+    python benchmarks/faults.py frozen              # PostgreSQL stands still
     python benchmarks/faults.py full-disk FOLDER    # FOLDER is an empty file system of some 20 MB
 
-They need the `test` extra, and PostgreSQL's programs for PostgreSQL.
+They need the `test` extra, and PostgreSQL's programs for PostgreSQL. With `--pooled`, `cluster` and `frozen` go
+through PgBouncer in transaction mode.
 """
 
 import argparse
@@ -32,6 +34,7 @@ from service.settings import Settings
 from service.store.database import Database
 
 LARGE = as_csv(clinic(20_000))
+AS_JOB = {"Prefer": "respond-async"}
 # Each finds what a write cut in two would leave.
 HALF_STORED = {
     "a dataset without all its columns": """SELECT id FROM datasets d WHERE CASE n_rows WHEN 60 THEN 3 ELSE 6 END
@@ -171,9 +174,13 @@ def kills(arguments, folder, cleanup):
     print(f"Acknowledged and found: {dict(ledger.counts)}. Nothing was half stored.")
 
 
-def cluster(_, folder, cleanup):
+def cluster(arguments, folder, cleanup):
     postgres = start_postgres(cleanup)
-    settings = {"database_url": postgres.new_database(), "admin_key": unique("k" * 16), "processes": 1}
+    settings = {
+        "database_url": new_database(postgres, arguments, cleanup),
+        "admin_key": unique("k" * 16),
+        "processes": 1,
+    }
     replicas = [Service(folder / f"replica-{n}", run_jobs=False, **settings).launch() for n in range(2)]
     workers = [Service(folder / f"worker-{n}", **settings).launch_worker() for n in range(2)]
     for each in replicas + workers:
@@ -203,6 +210,40 @@ def cluster(_, folder, cleanup):
     print(f"With the database down for 5 s as well, {len(jobs)} jobs succeeded and stored {len(stored)} results.")
 
 
+def frozen(arguments, folder, cleanup):
+    postgres = start_postgres(cleanup)
+    service = Service(folder, database_url=new_database(postgres, arguments, cleanup), processes=1).start()
+    cleanup.callback(service.kill)
+    model = service.train(THERAPY, "RES")["id"]
+    plain = {"model": model, "patients": [PATIENT]}
+    service.post("/predict", **plain)
+    service.ended(service.submit("/evaluate", model=model))
+    calls = {
+        "a plain prediction": lambda: service.post("/predict", **plain),
+        "a stored prediction": lambda: service.post("/predict", 503, **plain, subjects=["s"]),
+        "an evaluation": lambda: service.post("/evaluate", 503, model=model),
+        "a job": lambda: service.call("POST", "/evaluate", 503, json={"model": model}, headers=AS_JOB),
+        "/ready": lambda: service.get("/ready", 503),
+        "/metrics": lambda: service.http.get("/metrics").raise_for_status(),
+    }
+    with ThreadPoolExecutor(10 * len(calls)) as callers, postgres.frozen():
+        answers = {name: [callers.submit(seconds_of, call) for _ in range(10)] for name, call in calls.items()}
+        for name, own in answers.items():
+            print(f"Frozen, 10 at once: {name} was answered within {max(each.result(60) for each in own):.1f} s.")
+    eventually(lambda: service.http.post("/predict", json=plain | {"subjects": ["s"]}).is_success)
+    assert service.ended(service.submit("/evaluate", model=model))["status"] == "succeeded"
+    with postgres.frozen():
+        service.process.terminate()
+        seconds = seconds_of(lambda: service.process.wait(60))
+    print(f"It recovered. Frozen again, it stopped {seconds:.1f} s after SIGTERM.")
+
+
+def seconds_of(call):
+    started = time.monotonic()
+    call()
+    return time.monotonic() - started
+
+
 def full_disk(arguments, folder, cleanup):
     service = Service(folder, database_url=f"sqlite:///{arguments.folder.resolve()}/clinlogit.db").start()
     cleanup.callback(service.kill)
@@ -228,6 +269,11 @@ def start_postgres(cleanup):
     return postgres
 
 
+def new_database(postgres, arguments, cleanup):
+    url = postgres.new_database()
+    return cleanup.enter_context(postgres.pooled(url)) if arguments.pooled else url
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     proofs = parser.add_subparsers(required=True)
@@ -235,7 +281,12 @@ def main():
     killing.add_argument("database", choices=["sqlite", "postgresql"])
     killing.add_argument("--count", type=int, default=100)
     killing.set_defaults(prove=kills)
-    proofs.add_parser("cluster").set_defaults(prove=cluster)
+    clustering = proofs.add_parser("cluster")
+    clustering.add_argument("--pooled", action="store_true")
+    clustering.set_defaults(prove=cluster)
+    freezing = proofs.add_parser("frozen")
+    freezing.add_argument("--pooled", action="store_true")
+    freezing.set_defaults(prove=frozen)
     filling = proofs.add_parser("full-disk")
     filling.add_argument("folder", type=Path)
     filling.set_defaults(prove=full_disk)
