@@ -1,0 +1,71 @@
+// Choose a file to use a model on, or bring one, and say how its columns give the model's.
+
+import { path, read, readAll } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { counted, fileName, moment } from "../lib/format.js";
+import { stated } from "../lib/objects.js";
+import { openDialog } from "./dialog.js";
+import { selectField } from "./fields.js";
+import { button, folded } from "./layout.js";
+import { deriveField, extrapolateField, whereField } from "./study-fields.js";
+import { uploadForm } from "./upload.js";
+
+const DERIVE_HINT = "Make the model’s columns from this file’s, as in ldl from ldl_mg_dl / 38.67, or age from Age_years.";
+
+export const listFiles = () => readAll({ path: "/datasets" });
+
+/** The names of a file's columns. A file that is gone has none, and the call that uses it will say so. */
+export async function columnsOf(id) {
+  const file = id && (await read({ path: path`/datasets/${id}` }).catch(() => null));
+  return file ? file.columns.map(({ name }) => name) : [];
+}
+
+/** `read` gives the request's fields. `onColumns` takes a listener for the chosen file's columns. */
+export function otherFile(files, options = {}) {
+  const described = (file) => `${fileName(file)} (${counted(file.n_rows, "row")}, ${moment(file.created_at)})`;
+  const choices = () => files.map((file) => [file.id, described(file)]);
+  const dataset = selectField({
+    name: "dataset",
+    label: "File",
+    blank: "Choose a file…",
+    required: "Choose a file, or bring one.",
+    choices: choices(),
+    ...options,
+  });
+  const where = whereField();
+  const derive = deriveField({}, DERIVE_HINT);
+  const extrapolate = extrapolateField();
+
+  function bring() {
+    openDialog("Bring a file", (close) => uploadForm((file) => (close(), choose(file)), button("Close", close)));
+  }
+
+  function choose(file) {
+    files = [file, ...files];
+    dataset.offer(choices(), file.id);
+    dataset.control.dispatchEvent(new Event("input", { bubbles: true }));
+  }
+
+  function onColumns(listener) {
+    dataset.node.addEventListener("input", async () => {
+      const id = dataset.peek();
+      listener([]);
+      const names = await columnsOf(id);
+      if (id === dataset.peek()) listener(names);
+    });
+  }
+
+  function request() {
+    if (!dataset.read()) return {};
+    const preparation = { where: where.read(), derive: derive.read(), extrapolate: extrapolate.read() || null };
+    return stated({ dataset: dataset.read(), ...preparation });
+  }
+
+  const node = h(
+    "div",
+    { class: "stack" },
+    h("div", { class: "line" }, dataset, button("Bring a file", bring)),
+    folded("If its rows, names or units differ", where, derive, extrapolate),
+  );
+  return { node, read: request, onColumns };
+}

@@ -1,0 +1,103 @@
+// Put the server's refusals and warnings into this user's words, and at the field that they are about.
+
+import { Refusal } from "../lib/api.js";
+import { h, newId } from "../lib/dom.js";
+import { FieldFault } from "./fields.js";
+import { note } from "./layout.js";
+
+const OWN_WORDS = new Map([
+  ["unreachable", "The server cannot be reached. Check your connection, and try again."],
+  ["unknown_key", "This server does not know the key, or it has been withdrawn. Sign out, and enter another."],
+  ["model_not_found", "There is no such model. It may have been deleted, or its name may be misspelt."],
+  ["dataset_not_found", "There is no such file. It may have been deleted."],
+  ["dataset_deleted", "The file that this model was built from has been deleted, and this needs it."],
+  ["binding_missing", "Record systems use the live version, and this one is not yet connected to them. Ask IT."],
+]);
+
+const RIGHTS = { predict: "calculate risks", read: "see files and models", train: "change files and models" };
+
+/** What the workbench calls the request fields that the server's messages mention. */
+const FIELD_NAMES = new Map([
+  ["categorical", "Use as: Categories"],
+  ["centre", "Column that names the centre"],
+  ["counts", "Column of counts"],
+  ["derive", "New columns"],
+  ["event", "The event"],
+  ["extrapolate", "Accept values far outside the model’s range"],
+  ["follow_up", "Follow-up"],
+  ["method", "Method"],
+  ["missing", "Rows with missing values"],
+  ['missing: "impute"', "Fill each gap with one estimate"],
+  ['missing: "multiple"', "Multiple imputation"],
+  ["offset", "Offset"],
+  ["patient_id", "Column that identifies the patient"],
+  ["predictors", "Predictors"],
+  ["splines", "Use as: Curve"],
+  ["subgroups", "Also by the groups of"],
+  ["threshold", "Threshold"],
+  ["units", "Unit"],
+  ["weights", "Sampling weights"],
+  ["where", "Only the rows where"],
+  ["calibration_intercept", "calibration intercept"],
+  ["calibration_slope", "calibration slope"],
+]);
+
+/** A message of the server's, with the workbench's names in place of the API's. */
+export function plain(detail) {
+  const term = (name) => (FIELD_NAMES.has(name) ? `“${FIELD_NAMES.get(name)}”` : h("code", {}, name));
+  return detail.split(/`([^`]+)`/).map((piece, place) => (place % 2 ? term(piece) : piece));
+}
+
+export function explain(error) {
+  if (error.name === "AbortError") return "Cancelled.";
+  if (!(error instanceof Refusal)) {
+    reportError(error);
+    return "Something went wrong in this page. Reload it, and try again.";
+  }
+  if (error.code === "wrong_scope") {
+    const scope = /`(\w+)`/.exec(error.detail)[1];
+    return `Your key may not ${RIGHTS[scope] ?? "do this"}. Ask the server’s administrator for one with “${scope}”.`;
+  }
+  return OWN_WORDS.get(error.code) ?? plain(error.detail);
+}
+
+/** The server's warnings, or nothing. */
+export function cautions(warnings) {
+  const details = [...new Set(warnings.map((warning) => warning.detail))];
+  return details.length > 0 && note("caution", h("ul", {}, details.map((detail) => h("li", {}, plain(detail)))));
+}
+
+/** Mark the fields that an error is about, and move to the first. False if the form has none of them. */
+export function showAtFields(form, error) {
+  const faults = error instanceof FieldFault ? [[error.node, error.message]] : faultsOf(form, error);
+  if (faults.length === 0 || faults.some(([node]) => !node)) return false;
+  faults.map(([node, words]) => mark(node, words))[0].focus();
+  return true;
+}
+
+export function clearMarks(form) {
+  for (const message of form.querySelectorAll(".fault")) message.remove();
+  for (const control of form.querySelectorAll("[aria-invalid]")) control.removeAttribute("aria-invalid");
+}
+
+function faultsOf(form, error) {
+  if (!(error instanceof Refusal) || error.status !== 422) return [];
+  const fields = [...form.querySelectorAll("[data-field]")].filter((node) => !node.closest("[hidden]"));
+  const named = (name) => fields.find((node) => node.dataset.field === name);
+  if (error.errors.length > 0) {
+    const placeOf = ({ column, field = "" }) => named(column ?? field) ?? named(field.split(".")[0]);
+    return error.errors.map((fault) => [placeOf(fault), plain(fault.detail)]);
+  }
+  const mentioned = [...error.detail.matchAll(/`(\w+)/g)].map((match) => match[1]);
+  return [[[...error.code.split("_"), ...mentioned].map(named).find(Boolean), explain(error)]];
+}
+
+function mark(node, words) {
+  const control = node.querySelector("input, select, button");
+  const message = h("p", { class: "fault", role: "alert", id: newId() }, words);
+  node.append(message);
+  control.setAttribute("aria-invalid", "true");
+  control.setAttribute("aria-errormessage", message.id);
+  for (let fold = node.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
+  return control;
+}

@@ -1,0 +1,40 @@
+// Fields that several forms share.
+
+import { checkField, percentField, rowsField, textField } from "./fields.js";
+
+export function modelNameField(options) {
+  const check = (name) => !/^[\w-]{1,64}$/.test(name) && "Use up to 64 letters (a to z), digits, - and _, and no spaces.";
+  return textField({ name: "name", label: "Name of the model", required: "Give the model’s name.", check, ...options });
+}
+
+export function thresholdField(value) {
+  const hint = "Above this risk you would act. It changes no risk, only who counts as positive.";
+  return percentField({ name: "threshold", label: "Threshold", hint, value });
+}
+
+export function whereField(value) {
+  const hint = "Such as age >= 18 and ward == 'east'. For a name with spaces, write col('heart rate').";
+  return textField({ name: "where", label: "Only the rows where", hint, value });
+}
+
+/** `read` gives the formulas by name, and `names` those typed so far. */
+export function deriveField(derive, hint) {
+  const rows = rowsField({
+    name: "derive",
+    label: "New columns",
+    hint,
+    add: "Add a column",
+    values: Object.entries(derive ?? {}),
+    fieldsOf: ([name, formula]) => [
+      textField({ label: "Name", value: name, required: "Name the new column." }),
+      textField({ label: "Formula", value: formula, required: "Give its formula." }),
+    ],
+  });
+  const typed = () => [...rows.node.querySelectorAll(".line > :first-child input")].map((input) => input.value.trim());
+  return { node: rows.node, read: () => Object.fromEntries(rows.read()), names: () => typed().filter(Boolean) };
+}
+
+export function extrapolateField() {
+  const hint = "Check the units first. The risks of such patients are little more than guesses.";
+  return checkField({ label: "Accept values far outside the model’s range", hint });
+}

@@ -1,0 +1,98 @@
+// How far to trust a model, in plain words.
+
+import { path, read, readAll } from "../../lib/api.js";
+import { count, counted, fileName, fixed, listed, percent, span } from "../../lib/format.js";
+import { go, refresh } from "../../lib/visit.js";
+import { httpCalls, link, muted, note, paragraph, strong, table, titled } from "../../parts/layout.js";
+import { listFiles } from "../../parts/other-file.js";
+import { CURVES, allMeasures, curves, headline, inWords } from "../../parts/performance.js";
+import { cautions, plain } from "../../parts/refusals.js";
+import { task } from "../../parts/task.js";
+
+/** The tab's own notes say these. */
+const SAID_ELSEWHERE = ["not_live", "small_sample"];
+const MOST_EXTERNAL = 5;
+
+let justMade;
+
+/** Open a new version, and start its first test. */
+export function openAndTest(model) {
+  justMade = model.id;
+  go("models", model.id);
+}
+
+export const evaluationCall = (entry) => ({ path: path`/evaluations/${entry.id}` });
+export const listEvaluations = (model) => readAll({ path: "/evaluations", query: { model: model.id } });
+
+export async function trustTab(model) {
+  const [entries, files] = await Promise.all([listEvaluations(model), listFiles()]);
+  const load = (chosen) => Promise.all(chosen.map((entry) => read(evaluationCall(entry))));
+  const newestOnEachFile = Map.groupBy(entries.filter(({ method }) => method === "external"), (entry) => entry.dataset);
+  const [[own], tests] = await Promise.all([
+    load(entries.filter(({ method }) => ["loocv", "kfold"].includes(method)).slice(0, 1)),
+    load([...newestOnEachFile.values()].slice(0, MOST_EXTERNAL).map(([newest]) => newest)),
+  ]);
+  const external = tests.filter((test) => !test.warnings.some(({ code }) => code === "not_external"));
+  const main = own ?? external[0];
+  const nameOf = (id) => files.filter((file) => file.id === id).map(fileName)[0] ?? "a deleted file";
+  const warnings = [...model.warnings, ...(own?.warnings ?? [])].filter(({ code }) => !SAID_ELSEWHERE.includes(code));
+  return [
+    titled(
+      "How far to trust it",
+      main && muted(own ? "Each patient was judged by a model that was built without them." : `Tested on ${nameOf(main.dataset)}.`),
+      main && headline(main),
+      !own && model.origin !== "imported" && firstTest(model),
+      sampleSize(model),
+      cautions(warnings),
+      main && inWords(main, main.threshold),
+      elsewhere(model, external, nameOf),
+      main && allMeasures(main),
+    ),
+    main && CURVES.some((section) => main[section]) && titled("In pictures", curves(model, main)),
+    model.n_rows != null && titled("What it was built from", origin(model, nameOf)),
+    httpCalls(() => [{ path: path`/models/${model.id}` }, ...(main ? [evaluationCall(main)] : [])]),
+  ];
+}
+
+function firstTest(model) {
+  const form = task({
+    fields: paragraph("A model looks too good on the patients that it learned from. The test judges it on patients who were held out."),
+    action: "Test the model",
+    working: "Testing the model…",
+    call: () => ({ path: "/evaluate", body: { model: model.id, include: CURVES }, job: true }),
+    done: refresh,
+  });
+  if (justMade === model.id) setTimeout(() => form.requestSubmit());
+  justMade = undefined;
+  return form;
+}
+
+function sampleSize({ sample_size: size, warnings }) {
+  if (!size) return cautions(warnings.filter(({ code }) => code === "small_sample"));
+  if (size.sufficient) return paragraph(strong("Enough patients. "), `It had ${count(size.n_patients)}, and needed ${count(size.required)}.`);
+  const shortfall = `It had ${count(size.n_patients)}, and needs about ${count(size.required)}. Expect it to do worse on new patients.`;
+  const reason = size.required > size.n_patients ? shortfall : warnings.filter(({ code }) => code === "small_sample").map(({ detail }) => plain(detail));
+  return note("caution", strong("Too few patients for so many predictors. "), reason);
+}
+
+function elsewhere(model, tests, nameOf) {
+  const validate = (text) => link(["models", model.id, "validate"], text);
+  if (tests.length === 0) {
+    return paragraph(strong("Elsewhere. "), "It has not been tested on another file, and may do worse in another clinic or year. ", validate("Validate it"));
+  }
+  const result = ({ dataset, metrics, intervals }) => `${fixed(metrics.auc)} in ${nameOf(dataset)}${intervals.auc ? ` (${span(intervals.auc)})` : ""}`;
+  return paragraph(strong("Elsewhere. "), `Its AUC was ${listed(tests.map(result))}. `, validate("See these tests"));
+}
+
+function origin(model, nameOf) {
+  const { n_rows, n_events, n_dropped, excluded, recalibration } = model;
+  const left = excluded.map(({ column, reason }) => [column, reason]);
+  return [
+    paragraph(
+      recalibration ? `It is ${recalibration.of.replace("@", ", version ")}, recalibrated on ` : "It learned from ",
+      `${counted(n_rows, "row")} of ${nameOf(model.dataset)}. The event happened in ${count(n_events)} of them (${percent(n_events / n_rows)}). `,
+      n_dropped > 0 && `${counted(n_dropped, "row")} could not be used.`,
+    ),
+    left.length > 0 && table("Columns that were left out", ["Column left out", "Why"], left),
+  ];
+}
