@@ -5,7 +5,7 @@ A spline's or an interaction's own coefficients have no such meaning.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import floor, log10
+from math import ceil, floor, log10
 
 import numpy as np
 
@@ -63,6 +63,15 @@ def step_of(predictor: Numeric) -> float:
         return 1
     spread = predictor.cuts[-1] - predictor.cuts[0] if len(predictor.cuts) > 1 else (ends[-1] - ends[0]) / 1.5
     return 10.0 ** floor(log10(spread))
+
+
+def rounded_range(predictor: Numeric) -> tuple[float, float] | None:
+    """Rounded outwards, since the lowest and the highest value are each one patient's."""
+    if not (ends := predictor.range or predictor.fences):
+        return None
+    step = step_of(predictor) / 2
+    low, high = floor(round(ends[0] / step, 9)) * step, ceil(round(ends[1] / step, 9)) * step
+    return rounded(predictor, low), rounded(predictor, high)
 
 
 def rounded(predictor: Numeric, value: float) -> float:

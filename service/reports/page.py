@@ -5,7 +5,6 @@ from base64 import b64encode
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
-from math import ceil, floor
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
@@ -15,7 +14,7 @@ from service.modeling.design.inputs import Numeric
 from service.modeling.spec.model import Model
 from service.reports import text, validation_plots
 from service.reports.canvas import rendered
-from service.reports.contrasts import step_of, usual_value
+from service.reports.contrasts import rounded_range, usual_value
 from service.reports.equation import equation_of
 from service.reports.forest_plot import forest
 from service.reports.policy import REPORT_POLICY, STYLESHEET, TEMPLATES
@@ -64,12 +63,8 @@ def _entangled(model: Model) -> set[int]:
 
 
 def _span(predictor: Numeric) -> str:
-    """Rounded outwards, since the lowest and the highest value are each one patient's."""
-    if not (ends := predictor.range or predictor.fences):
-        return text.ABSENT
-    step = step_of(predictor) / 2
-    low, high = floor(round(ends[0] / step, 9)) * step, ceil(round(ends[1] / step, 9)) * step
-    return f"{text.figure(low, 12)} to {text.figure(high, 12)}"
+    ends = rounded_range(predictor)
+    return " to ".join(text.figure(end, 12) for end in ends) if ends else text.ABSENT
 
 
 def _embedded(figure: Figure) -> str:

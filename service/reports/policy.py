@@ -8,5 +8,6 @@ TEMPLATES = Path(__file__).parent / "templates"
 STYLESHEET = (TEMPLATES / "report.css").read_text("utf-8")
 
 _NOTHING = "default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:"
-REPORT_POLICY = f"{_NOTHING}; style-src 'sha256-{b64encode(sha256(STYLESHEET.encode()).digest()).decode()}'"
+REPORT_STYLE = f"'sha256-{b64encode(sha256(STYLESHEET.encode()).digest()).decode()}'"
+REPORT_POLICY = f"{_NOTHING}; style-src {REPORT_STYLE}"
 PLOT_POLICY = f"{_NOTHING}; style-src 'unsafe-inline'"

@@ -26,7 +26,7 @@ def every_route():
     return [
         (method, re.sub(r"{[^}]*}", "x", route.path), route.needs.scope)
         for route in create_app().routes
-        if not route.path.startswith(("/docs", "/openapi.json", "/static-offline-docs")) and route.path != "/"
+        if not route.path.startswith(("/docs", "/openapi.json", "/static-offline-docs", "/app")) and route.path != "/"
         for method in route.methods
     ]
 
