@@ -18,12 +18,12 @@ from service.schema import to_json
 from service.settings import Settings
 from service.store.callers import caller
 from service.store.database import Database
-from service.store.jobs import Job, JobRequest, add_job, beat, fail_job, start_job
+from service.store.jobs import Job, JobRequest, add_job, fail_job, record_heartbeat, start_job
 
 if TYPE_CHECKING:
-    from service.jobs.engine import Engine
+    from service.jobs.engine import QueueEngine
 
-BEAT_SECONDS = 0.5
+HEARTBEAT_SECONDS = 0.5
 ROUND_SECONDS = 1
 MOST_DEATHS = 3
 
@@ -34,10 +34,10 @@ class Jobs:
     def __init__(self, settings: Settings, database: Database, pool: Pool) -> None:
         self._settings, self._database, self._pool = settings, database, pool
         self._loop = asyncio.get_running_loop()
-        self._engine: Engine | None = None
+        self._engine: QueueEngine | None = None
         self._launching = asyncio.Lock()
         self._running: dict[concurrent.futures.Future[None], str] = {}
-        self._keeper = asyncio.create_task(self._keep())
+        self._watcher = asyncio.create_task(self._watch_open_jobs())
 
     async def submit(self, operation: Operation[Request], request: Request) -> Job:
         """The job is on disk when this returns."""
@@ -58,7 +58,7 @@ class Jobs:
     async def close(self) -> None:
         """Running jobs get `shutdown_seconds` to end. Another process takes over the rest."""
         async with self._launching:
-            self._keeper.cancel()
+            self._watcher.cancel()
             engine, self._engine = self._engine, None
         if engine is None:
             return
@@ -67,22 +67,22 @@ class Jobs:
             with suppress(SQLAlchemyError):  # Then their silence is noticed instead.
                 await asyncio.to_thread(engine.hand_back, unfinished)
 
-    async def _launched(self) -> "Engine":
+    async def _launched(self) -> "QueueEngine":
         async with self._launching:
             self._engine = self._engine or await asyncio.to_thread(self._launch)
             return self._engine
 
-    def _launch(self) -> "Engine":
-        from service.jobs.engine import Engine
+    def _launch(self) -> "QueueEngine":
+        from service.jobs.engine import QueueEngine
 
         with self._database.reading():  # This turns the engine's database errors into ours.
-            return Engine(self._settings, self._database, self._perform)
+            return QueueEngine(self._settings, self._database, self._perform)
 
-    async def _keep(self) -> None:
+    async def _watch_open_jobs(self) -> None:
         recovery = Recovery(self._settings, self._database)
         while True:
             try:
-                if await asyncio.to_thread(recovery.make_round, self._engine):
+                if await asyncio.to_thread(recovery.check_jobs, self._engine):
                     await self._launched()
             except Unavailable:
                 pass
@@ -92,7 +92,7 @@ class Jobs:
 
     def _perform(self, job: str) -> None:
         """On one of the engine's threads. It returns once the job has ended."""
-        running = asyncio.run_coroutine_threadsafe(self._see_through(job), self._loop)
+        running = asyncio.run_coroutine_threadsafe(self._run_to_end(job), self._loop)
         self._running[running] = job
         try:
             running.result()
@@ -101,7 +101,7 @@ class Jobs:
         finally:
             del self._running[running]
 
-    async def _see_through(self, job: str) -> None:
+    async def _run_to_end(self, job: str) -> None:
         deaths, failure = 0, None
         while True:
             try:
@@ -131,9 +131,9 @@ class Jobs:
         shares = [0.0]
         work = asyncio.create_task(self._pool.run(task, shares.append))
         try:
-            while not (await asyncio.wait([work], timeout=BEAT_SECONDS))[0]:
+            while not (await asyncio.wait([work], timeout=HEARTBEAT_SECONDS))[0]:
                 with suppress(Unavailable):
-                    if not await asyncio.to_thread(beat, self._database, job, shares[-1]):
+                    if not await asyncio.to_thread(record_heartbeat, self._database, job, shares[-1]):
                         await asyncio.wait([work], timeout=0.1)  # It may have just ended the job itself.
                         return
             work.result()

@@ -20,7 +20,7 @@ MOST_RECOVERIES = 5
 POLL_SECONDS = 0.5
 
 
-class Engine:
+class QueueEngine:
     """Calls `perform` with the id of each job that this process takes. A process can have only one."""
 
     def __init__(self, settings: Settings, database: Database, perform: Callable[[str], None]) -> None:

@@ -15,7 +15,7 @@ from service.store.database import Database, enter_in_audit
 from service.store.paging import Page, Paging, page_of
 from service.store.tables import audit
 
-Kind = Literal["write", "read"]
+AccessKind = Literal["write", "read"]
 NO_NUL = r"^[^\x00]*$"
 
 
@@ -26,7 +26,7 @@ class AuditEntry(TypedDict):
     created_at: datetime
     key: str
     action: str
-    kind: Kind
+    kind: AccessKind
     resource: str | None
     request_id: str | None
 
@@ -34,7 +34,7 @@ class AuditEntry(TypedDict):
 class AuditQuery(Paging):
     key: str | None = Field(None, pattern=NO_NUL)
     action: str | None = Field(None, pattern=NO_NUL)
-    kind: Kind | None = None
+    kind: AccessKind | None = None
     resource: str | None = Field(None, pattern=NO_NUL)
     since: AwareDatetime | None = None
 

@@ -18,7 +18,7 @@ from service.store.database import Database, new_id
 from service.store.paging import Page, Paging, page_of
 from service.store.tables import job_contents, jobs
 
-Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 IS_OPEN = jobs.c.status.in_(["queued", "running"])
 ENTRY = jobs.c["id", "created_at", "key", "action", "status", "progress", "ended_at"]
@@ -30,7 +30,7 @@ class JobEntry(TypedDict):
     created_at: datetime
     key: str
     action: str
-    status: Status
+    status: JobStatus
     progress: float
     ended_at: datetime | None
 
@@ -44,7 +44,7 @@ class Job(JobEntry):
 
 
 class JobQuery(Paging):
-    status: Status | None = None
+    status: JobStatus | None = None
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ def add_job(
 
 def start_job(database: Database, job: str) -> JobRequest | None:
     """None if nothing is left to do."""
-    if not beat(database, job, 0):
+    if not record_heartbeat(database, job, 0):
         return None
     with database.reading() as connection:
         query = sa.select(*job_contents.c["operation", "request", "caller"]).filter_by(job=job)
@@ -107,7 +107,7 @@ def start_job(database: Database, job: str) -> JobRequest | None:
     return JobRequest(row.operation, row.request, Caller(**row.caller)) if row else None
 
 
-def beat(database: Database, job: str, progress: float) -> bool:
+def record_heartbeat(database: Database, job: str, progress: float) -> bool:
     """Show that the job is being worked on. False if it is no longer wanted."""
     with database.bookkeeping() as connection:
         if not connection.scalar(sa.select(sa.exists().where(job_contents.c.job == job))):
@@ -118,7 +118,9 @@ def beat(database: Database, job: str, progress: float) -> bool:
 def succeed_job(database: Database, job: str, result: bytes) -> None:
     with database.bookkeeping() as connection:
         is_open, who = _end(connection, job, "succeeded", progress=1), caller.get()
-        if not (is_open and _keep(connection, job, answer=result, discloses=who.disclosed, made=who.resource)):
+        if not (
+            is_open and _update_contents(connection, job, answer=result, discloses=who.disclosed, made=who.resource)
+        ):
             raise Conflict("job_ended", "The job ended meanwhile, so this run stores nothing.")
 
 
@@ -127,7 +129,7 @@ def fail_job(database: Database, job: str, error: ServiceError) -> None:
     quoted = job_contents.c.dataset if isinstance(error, Unusable) else None
     with database.bookkeeping() as connection:
         if _end(connection, job, "failed"):
-            _keep(connection, job, answer=to_json(error.as_problem()), discloses=quoted)
+            _update_contents(connection, job, answer=to_json(error.as_problem()), discloses=quoted)
 
 
 def cancel_job(database: Database, job: str) -> None:
@@ -166,14 +168,14 @@ def list_jobs(database: Database, query: JobQuery) -> Page[JobEntry]:
 def count_jobs(database: Database) -> dict[str, int]:
     with database.reading() as connection:
         counts = connection.execute(sa.select(jobs.c.status, sa.func.count()).group_by(jobs.c.status)).all()
-    return dict.fromkeys(get_args(Status), 0) | {row[0]: row[1] for row in counts}
+    return dict.fromkeys(get_args(JobStatus), 0) | {row[0]: row[1] for row in counts}
 
 
-def beats_of_open_jobs(database: Database) -> dict[str, int]:
+def heartbeats_of_open_jobs(database: Database) -> dict[str, int]:
     with database.reading() as connection:
         rows = connection.execute(sa.select(jobs.c.id, jobs.c.beats).where(IS_OPEN)).all()
     if rows:
-        # No job can beat while a long write holds SQLite's lock. Waiting here too keeps that from counting.
+        # No heartbeat is stored while a long write holds SQLite's lock. Waiting here too keeps that from counting.
         with database.bookkeeping():
             pass
     return {row.id: row.beats for row in rows}
@@ -196,7 +198,7 @@ def forget_jobs(database: Database, ended_before: datetime) -> None:
             database.note_erasure(connection)
 
 
-def _end(connection: sa.Connection, job: str, status: Status, **values: object) -> bool:
+def _end(connection: sa.Connection, job: str, status: JobStatus, **values: object) -> bool:
     """False if it had ended already."""
     return _update_open(connection, job, status=status, ended_at=datetime.now(UTC), **values)
 
@@ -205,7 +207,7 @@ def _update_open(connection: sa.Connection, job: str, **values: object) -> bool:
     return bool(connection.execute(jobs.update().where(jobs.c.id == job, IS_OPEN).values(**values)).rowcount)
 
 
-def _keep(connection: sa.Connection, job: str, **values: object) -> bool:
+def _update_contents(connection: sa.Connection, job: str, **values: object) -> bool:
     return bool(connection.execute(job_contents.update().filter_by(job=job).values(**values)).rowcount)
 
 
