@@ -35,7 +35,7 @@ job_contents = sa.table(
 def upgrade() -> None:
     _name_operations()
     _take_queued_data_as_is()
-    _audit_reads_of_failed_jobs()
+    _audit_reads_of_stored_answers()
     _track_erasures()
 
 
@@ -58,10 +58,9 @@ def _take_queued_data_as_is() -> None:
             op.execute(job_contents.update().filter_by(job=job).values(request=changed))
 
 
-def _audit_reads_of_failed_jobs() -> None:
-    """A job's error may quote cells of its dataset."""
-    failed = sa.select(jobs.c.id).where(jobs.c.status == "failed")
-    op.execute(job_contents.update().where(job_contents.c.job.in_(failed)).values(discloses=job_contents.c.dataset))
+def _audit_reads_of_stored_answers() -> None:
+    """The first release's errors may quote a dataset's cells, and its results may describe single patients."""
+    op.execute(job_contents.update().filter_by(discloses=None).values(discloses=job_contents.c.dataset))
 
 
 def _track_erasures() -> None:

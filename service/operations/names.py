@@ -34,7 +34,7 @@ def name_of(operation: Callable[..., Any]) -> str:
 def operation_named(name: str) -> Callable[..., Any]:
     if name not in _OPERATIONS:
         raise Conflict(
-            "unknown_operation", "A newer release accepted this job. Upgrade every worker, and send it again."
+            "unknown_operation", "Another release accepted this job. Run one release throughout, and send it again."
         )
     return _OPERATIONS[name]
 
