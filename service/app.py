@@ -12,11 +12,15 @@ from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import RedirectResponse
+from starlette.types import ASGIApp
 
+from service.api.batching import Batcher
 from service.api.cache import Cache
 from service.api.calls import Services
+from service.api.dispatch import DirectDispatch
 from service.api.documentation import DESCRIPTION, TAGS, complete
 from service.api.keys import admin_key
+from service.api.memory import MemoryBudget
 from service.api.observing import Observed
 from service.api.problems import problem
 from service.api.routers import (
@@ -38,12 +42,14 @@ from service.api.routers import (
 from service.api.uploads import sweep_uploads
 from service.errors import NotFound, WrongMethod
 from service.jobs.durable import Jobs
+from service.jobs.large_bodies import LargeBodies
 from service.jobs.pool import Pool
 from service.logs import configure_logs
 from service.settings import Settings
 from service.store.database import Database
 from service.store.erasures import keep_finishing_erasures
 from service.store.keys import digest_of
+from service.store.recorder import Recorder
 
 # Routes are tried in this order, so the busiest come first.
 ROUTERS = (
@@ -70,6 +76,7 @@ ROUTERS = (
     models.deleting,
     datasets.deleting,
 )
+PREDICTING_ROUTES = [route for own in (predict, v2, fhir, cds) for route in own.router.routes]
 ERROR_FORMS = {"fhir": fhir.as_outcome, "cds-services": cds.refusal, "v2": v2.refusal}
 
 
@@ -88,21 +95,37 @@ def create_app() -> FastAPI:
     )
     app.router.routes[:0] = [route for router in ROUTERS for route in router.routes]
     app.add_route("/", lambda _: RedirectResponse("docs"), include_in_schema=False)
-    settings = Settings()
-    if origins := settings.cors_origins:
-        app.add_middleware(CORSMiddleware, origins, ["GET", "POST"], ["Authorization", "Content-Type"])
-    app.add_middleware(Observed, log_requests=settings.log_requests)
     inferred = app.openapi
     app.openapi = cache(lambda: complete(app, inferred()))  # type: ignore[method-assign]
+    app.middleware_stack = _middleware(app, Settings())
     return app
+
+
+def _middleware(app: FastAPI, settings: Settings) -> ASGIApp:
+    """From the inside out. These go around FastAPI's own, which predictions then skip."""
+    stack: ASGIApp = DirectDispatch(app.build_middleware_stack(), PREDICTING_ROUTES)
+    if origins := settings.cors_origins:
+        stack = CORSMiddleware(stack, origins, ["GET", "POST"], ["Authorization", "Content-Type"])
+    return Observed(stack, log_requests=settings.log_requests)
 
 
 @asynccontextmanager
 async def _lifespan(_: FastAPI) -> AsyncIterator[dict[str, Services]]:
     settings = Settings()
     database, pool = Database(settings), Pool(settings)
-    cache, admin = Cache(database, settings), digest_of(admin_key(settings).encode())
-    services = Services(settings, database, cache, pool, Jobs(settings, database, pool), admin)
+    cache = Cache(settings)
+    services = Services(
+        settings=settings,
+        database=database,
+        cache=cache,
+        batcher=Batcher(),
+        recorder=Recorder(database),
+        large_bodies=LargeBodies(settings),
+        pool=pool,
+        jobs=Jobs(settings, database, pool),
+        memory=MemoryBudget(settings.max_bytes_in_flight),
+        admin_digest=digest_of(admin_key(settings).encode()),
+    )
     upkeep = [asyncio.create_task(task) for task in (cache.watch(), sweep_uploads(), keep_finishing_erasures(database))]
     gc.freeze()  # Or every full collection would stop the server to walk all that was imported.
     yield {"services": services}
@@ -110,6 +133,7 @@ async def _lifespan(_: FastAPI) -> AsyncIterator[dict[str, Services]]:
         task.cancel()
     await services.jobs.close()
     await services.pool.close()
+    await services.large_bodies.close()
     database.engine.dispose()
 
 

@@ -146,6 +146,7 @@ def _serve(arguments: argparse.Namespace, settings: Settings) -> None:
             log_config=None,
             access_log=False,  # A URL may name a subject.
             server_header=False,
+            http="service.api.connections:Connection",
             ws="none",
         )
 

@@ -65,6 +65,12 @@ class WrongMethod(ServiceError):
     status = 405
 
 
+class TimedOut(ServiceError):
+    """The client stopped sending its request."""
+
+    status = 408
+
+
 class Conflict(ServiceError):
     """The call clashes with what is stored."""
 
@@ -87,6 +93,12 @@ class Unusable(ServiceError):
     """The input is unusable, or past a limit."""
 
     status = 422
+
+
+class HeadTooLarge(ServiceError):
+    """The URL and headers have too many bytes."""
+
+    status = 431
 
 
 class Unavailable(ServiceError):

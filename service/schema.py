@@ -1,16 +1,19 @@
 """The base of every request and stored document, and their JSON."""
 
-from collections.abc import Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, TypeVar, get_type_hints
 
 import orjson
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from service.errors import Unusable, shown
 
 Parsed = TypeVar("Parsed", bound=BaseModel)
 
 MOST_FAULTS = 20
+MOST_FAULTS_TO_DESCRIBE = 1000
+"""Pydantic describes all faults or none, at some microseconds and a kilobyte each."""
 
 
 class Schema(BaseModel):
@@ -36,7 +39,23 @@ def validated(schema: type[Parsed], value: object) -> Parsed:
     try:
         return schema.model_validate(value)
     except ValidationError as invalid:
-        raise invalid_request(invalid.errors()) from invalid
+        raise refusal_of(invalid) from invalid
+
+
+@cache
+def parameter_type(function: Callable[..., Any], parameter: str) -> TypeAdapter[Any]:
+    """Validates what the function takes for this parameter, by its type hint."""
+    return TypeAdapter(get_type_hints(function)[parameter])
+
+
+def refusal_of(invalid: ValidationError) -> Unusable:
+    if invalid.error_count() <= MOST_FAULTS_TO_DESCRIBE:
+        return invalid_request(invalid.errors(include_url=False))
+    detail = (
+        f"The request has {invalid.error_count()} unknown fields or values of a wrong type, too many to list. "
+        "Send a shorter one to have them named, or see the fields at /docs."
+    )
+    return Unusable("invalid_request", detail, {"errors": []})
 
 
 def invalid_request(errors: Sequence[Any]) -> Unusable:

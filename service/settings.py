@@ -86,6 +86,8 @@ class Settings(BaseSettings, Limits, RecordSystems):
     admin_key: SecretStr | None = Field(None, min_length=16)
     processes: PositiveInt = Field(default_factory=usable_cores)
     max_waiting: NonNegativeInt = 64
+    max_bytes_in_flight: PositiveInt = 256 * MEGABYTE
+    stall_seconds: float = Field(30, ge=0.1, le=86_400)
     run_jobs: bool = True
     jobs_at_once: PositiveInt | None = None
     max_queued_jobs: PositiveInt = 1000

@@ -1,68 +1,126 @@
-"""What a server holds in memory so that predictions need no database."""
+"""The keys, models and bindings that a server holds in memory, so that predictions need no database."""
 
 import asyncio
+import itertools
 import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from service.errors import Unavailable
-from service.logs import log
+from service.errors import ServiceError, Unavailable
+from service.logs import log, log_failure
 from service.settings import Settings
 from service.store.database import Database
+from service.store.keys import holder_of
 
 Value = TypeVar("Value")
+Lookup = tuple[Callable[[Database, Any], Any], Hashable]
+"""A function that loads a value, and what to ask it for."""
 
 POLL_SECONDS = 0.5
+RELOAD_SECONDS = 1
+"""How long a call waits for an entry to be loaded again, before it takes the database to be away."""
 MOST_ENTRIES = 1000
+LOADING_THREADS = 4
+
+
+@dataclass(frozen=True, slots=True)
+class _Entry:
+    value: Any
+    generation: int
 
 
 class Cache:
-    """Emptied whenever any server announces a change. What was not found is not remembered.
+    """Each change that any server announces starts a new generation, and every entry is then loaded again.
 
-    While the database cannot be reached, entries last for `max_stale_seconds`.
+    An entry stays until the database has given its successor or said that it is gone, so an outage just after a change
+    stops nothing. In an outage, entries last for `max_stale_seconds`. What was not found is not remembered.
+
+    The cache has threads and connections of its own, since writers that wait for a lock can hold all the shared ones.
     """
 
-    def __init__(self, database: Database, settings: Settings) -> None:
-        self._database, self._settings = database, settings
-        self._entries: dict[tuple[object, Hashable], Any] = {}
-        self._revision = database.revision()
-        self._checked_at = time.monotonic()
+    def __init__(self, settings: Settings) -> None:
+        self._database, self._max_stale_seconds = Database(settings), settings.max_stale_seconds
+        self._threads = ThreadPoolExecutor(LOADING_THREADS)
+        self._entries: dict[Lookup, _Entry] = {}
+        self._generations = itertools.count()
+        self._generation = next(self._generations)
+        self._revision = self._database.revision()
+        self._checked_at, self._is_up = time.monotonic(), True
 
     async def get(self, load: Callable[[Database, Any], Value], key: Hashable) -> Value:
-        if time.monotonic() - self._checked_at > self._settings.max_stale_seconds:
-            self.clear()
-        # A load that overlaps a change lands in the entries that the change threw away.
-        entries = self._entries
-        value: Value | None = entries.get((load, key))
-        if value is None:
-            value = entries[load, key] = await asyncio.to_thread(load, self._database, key)
-            if len(entries) > MOST_ENTRIES:
-                del entries[next(iter(entries))]
+        """What `load(database, key)` gives."""
+        entry = self._entries.get((load, key))
+        value: Value
+        if entry is None or time.monotonic() - self._checked_at > self._max_stale_seconds:
+            value = await self._load_in_thread((load, key))
+            return value
+        value = entry.value
+        if entry.generation != self._generation and self._is_up:
+            with suppress(Unavailable, TimeoutError):
+                value = await asyncio.wait_for(self._load_in_thread((load, key)), RELOAD_SECONDS)
         return value
 
-    def clear(self) -> None:
-        self._entries = {}
+    def refresh(self) -> None:
+        """Load every entry again, after a change. It blocks, so call it from a thread."""
+        self._generation = next(self._generations)
+        with suppress(Unavailable):  # `watch` finishes it when the database is back.
+            self._reload_outdated()
 
     async def watch(self) -> None:
-        """With a thread and a connection of its own, so that a busy server still hears of a revoked key."""
-        database, thread, was_up = Database(self._settings), ThreadPoolExecutor(1), True
+        """Hear of other servers' changes."""
+        thread = ThreadPoolExecutor(1)
         try:
             while True:
                 await asyncio.sleep(POLL_SECONDS)
-                is_up = await self._check(database, thread)
-                if is_up != was_up:
+                is_up = await asyncio.wrap_future(thread.submit(self._check))
+                if is_up != self._is_up:
                     log.warning("The database is back." if is_up else "The database cannot be reached.")
-                was_up = is_up
+                self._is_up = is_up
         finally:
-            database.engine.dispose()
+            self._database.engine.dispose()
 
-    async def _check(self, database: Database, thread: ThreadPoolExecutor) -> bool:
+    def _check(self) -> bool:
+        """Whether the database answered."""
         try:
-            revision = await asyncio.wrap_future(thread.submit(database.revision))
+            revision = self._database.revision()
+            if revision != self._revision:
+                self._revision, self._generation = revision, next(self._generations)
+            self._checked_at = time.monotonic()
+            self._reload_outdated()
         except Unavailable:
             return False
-        if revision != self._revision:
-            self.clear()
-        self._revision, self._checked_at = revision, time.monotonic()
         return True
+
+    def _reload_outdated(self) -> None:
+        """Keys come first: if the database goes away midway, a revoked key should be gone already."""
+        outdated = [lookup for lookup, entry in self._entries.copy().items() if entry.generation != self._generation]
+        for lookup in sorted(outdated, key=lambda lookup: lookup[0] is not holder_of):
+            try:
+                self._load(lookup)
+            except Unavailable:
+                raise
+            except ServiceError:
+                pass  # It is gone, and `_load` has dropped it.
+            except Exception as failure:
+                log_failure(failure)
+
+    async def _load_in_thread(self, lookup: Lookup) -> Any:
+        return await asyncio.wrap_future(self._threads.submit(self._load, lookup))
+
+    def _load(self, lookup: Lookup) -> Any:
+        (load, key), generation = lookup, self._generation
+        try:
+            value = load(self._database, key)
+        except Unavailable:
+            raise
+        except Exception:
+            self._entries.pop(lookup, None)
+            raise
+        if generation == self._generation:  # Else a change overlapped the load, which may have missed it.
+            self._entries[lookup] = _Entry(value, generation)
+            for oldest in list(self._entries)[:-MOST_ENTRIES]:
+                self._entries.pop(oldest, None)
+        return value

@@ -2,18 +2,22 @@
 
 import asyncio
 import re
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Coroutine
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
+from starlette.types import Receive, Scope
 
+from service.api.batching import Batcher
 from service.api.cache import Cache
+from service.api.memory import MemoryBudget, SpooledAnswer
 from service.api.observing import HEAVY_CALLS
 from service.errors import TooLarge
-from service.jobs import pool
 from service.jobs.durable import Jobs
+from service.jobs.large_bodies import Arguments, BodyReader, LargeBodies
+from service.jobs.pool import Operation, Pool, task_of
 from service.modeling.design.inputs import Numeric
 from service.modeling.design.units import check_unit
 from service.operations import context
@@ -21,45 +25,77 @@ from service.schema import parse_json, to_json
 from service.settings import Settings
 from service.store.database import Database
 from service.store.models import Version, find_model
+from service.store.recorder import Recorder
+
+Result = TypeVar("Result")
 
 JSON = "application/json"
-MOST_BYTES_ON_THE_LOOP = 2**19
+MOST_BYTES_ON_THE_LOOP = 2**18
+"""Parsing this much JSON takes a millisecond or a few, whatever it holds."""
+MOST_PATIENTS_ON_THE_LOOP = 2000
+MOST_TERMS_ON_THE_LOOP = 50_000
+"""Of all the patients together."""
 ASYNC = re.compile(r"(^|,)\s*respond-async\s*($|[,;])", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Services:
+    """What the calls of one server process share."""
+
     settings: Settings
     database: Database
     cache: Cache
-    pool: pool.Pool
+    batcher: Batcher
+    recorder: Recorder
+    large_bodies: LargeBodies
+    pool: Pool
     jobs: Jobs
+    memory: MemoryBudget
     admin_digest: str
 
 
 class Call(Request):
-    """A request whose body is limited to `most_bytes`."""
+    """A request whose body is limited to `most_bytes`. It holds a share of the memory budget until `release`."""
 
-    services: Services
     most_bytes: int
     may_be_job: bool
-    _received = 0
+    _received = _held = 0
+    _parts: list[bytes] | None = None
+    _answer: SpooledAnswer | None = None
+
+    def __init__(self, scope: Scope, receive: Receive) -> None:
+        super().__init__(scope, receive)
+        self.services: Services = scope["state"]["services"]
+        self._first_headers: dict[bytes, bytes] = dict(reversed(scope["headers"]))
+
+    def header(self, name: bytes) -> str:
+        """By its name in lower case, and empty if absent. It is several times as quick as `headers`."""
+        return self._first_headers.get(name, b"").decode("latin-1")
 
     async def stream(self) -> AsyncGenerator[bytes, None]:
+        """The body as it arrives, for a reader that keeps none of it in memory."""
         more = True
         while more:
             chunk, more = await self._next_chunk()
             yield chunk
 
-    async def body(self) -> bytes:
-        """Not through `stream`, as generators would cost a tenth of a prediction."""
-        if not hasattr(self, "_body"):
-            chunks, more = [], True
+    async def is_large(self) -> bool:
+        """Receive the body, and say whether it must be left to `offload`."""
+        if self._parts is None:
+            memory, more = self.services.memory, True
+            self._parts = []
             while more:
                 chunk, more = await self._next_chunk()
-                chunks.append(chunk)
-            self._body = b"".join(chunks)
-        return self._body
+                self._parts.append(chunk)
+                self._held += len(chunk)
+                memory.held += len(chunk)
+                memory.check(self._held)
+        return self._received > MOST_BYTES_ON_THE_LOOP
+
+    async def body(self) -> bytes:
+        await self.is_large()
+        self._parts = [b"".join(self._parts or ())]
+        return self._parts[0]
 
     async def json(self) -> Any:
         """The body as JSON, whatever its stated type."""
@@ -71,38 +107,55 @@ class Call(Request):
         """From memory."""
         return await self.services.cache.get(_ready_to_predict, reference)
 
+    async def offload(
+        self, function: BodyReader[Arguments], /, *_: Arguments.args, **arguments: Arguments.kwargs
+    ) -> Any:
+        """Run `function(context, body, **arguments)` in a process for large bodies. Gives its small result."""
+        await self.is_large()
+        return await self.services.large_bodies.run(function, self._parts or (), *_, **arguments)
+
+    async def offload_answer(
+        self, function: BodyReader[Arguments], /, *_: Arguments.args, **arguments: Arguments.kwargs
+    ) -> SpooledAnswer:
+        """Like `offload`, for a result of any size that is passed on to the client."""
+        await self.is_large()
+        self._answer = SpooledAnswer(self.services.memory)
+        await self.services.large_bodies.run_into(self._answer.write, function, self._parts or (), arguments)
+        return self._answer
+
     async def run(
         self,
-        operation: pool.Operation[context.Request],
+        operation: Operation[context.Request],
         request: context.Request,
         status: int = 200,
         media_type: str = JSON,
     ) -> Response:
-        """Answer with the result of an operation, run in the process pool, or with a job that will hold it.
-
-        A client that goes away stops its direct work.
-        """
+        """Answer with the result of an operation, run in the process pool, or with a job that will hold it."""
         if self.may_be_job and any(map(ASYNC.search, self.headers.getlist("prefer"))):
             job = await self.services.jobs.submit(operation, request)
             response = answer(job, 202)
             response.headers.update({"Location": f"/jobs/{job['id']}", "Preference-Applied": "respond-async"})
             return response
-        work = asyncio.create_task(self.services.pool.run(pool.task_of(operation, request)))
-        departure = asyncio.create_task(self._departure())
-        try:
-            with HEAVY_CALLS.track_inprogress():
-                await asyncio.wait([work, departure], return_when=asyncio.FIRST_COMPLETED)
-            if not work.done():
-                raise ClientDisconnect
-            return Response(work.result(), status, media_type=media_type)
-        finally:
-            work.cancel()
-            departure.cancel()
+        return (await self.run_directly(operation, request)).response(status, media_type)
+
+    async def run_directly(self, operation: Operation[context.Request], request: context.Request) -> SpooledAnswer:
+        """The result of an operation, run in the process pool. A client that goes away stops the work."""
+        self._answer = SpooledAnswer(self.services.memory)
+        with HEAVY_CALLS.track_inprogress():
+            await self._while_connected(self.services.pool.run(task_of(operation, request), write=self._answer.write))
+        return self._answer
+
+    def release(self) -> None:
+        """Once the answer is sent."""
+        self.services.memory.held -= self._held
+        self._parts, self._json, self._held = None, None, 0
+        if self._answer:
+            self._answer.close()
 
     async def _next_chunk(self) -> tuple[bytes, bool]:
         """And whether more follow."""
-        if int(self.headers.get("content-length", 0)) <= self.most_bytes:
-            message = await self.receive()
+        if int(self._first_headers.get(b"content-length", 0)) <= self.most_bytes:
+            message = await self._receive()
             if message["type"] == "http.disconnect":
                 raise ClientDisconnect
             self._received += len(chunk := message.get("body", b""))
@@ -110,13 +163,29 @@ class Call(Request):
                 return chunk, message.get("more_body", False)
         raise TooLarge("body_too_large", f"The body is larger than the limit of {self.most_bytes} bytes.")
 
+    async def _while_connected(self, coroutine: Coroutine[Any, Any, Result]) -> Result:
+        work, departure = asyncio.create_task(coroutine), asyncio.create_task(self._departure())
+        try:
+            await asyncio.wait([work, departure], return_when=asyncio.FIRST_COMPLETED)
+            if not work.done():
+                raise ClientDisconnect
+            return work.result()
+        finally:
+            work.cancel()
+            departure.cancel()
+
     async def _departure(self) -> None:
-        while (await self.receive())["type"] != "http.disconnect":
+        while (await self._receive())["type"] != "http.disconnect":
             pass
 
 
 def answer(result: object, status: int = 200, media_type: str = JSON) -> Response:
     return Response(to_json(result), status, media_type=media_type)
+
+
+def fits_on_the_loop(n_patients: int, version: Version) -> bool:
+    """Whether scoring so many patients takes a millisecond or two at most."""
+    return n_patients <= MOST_PATIENTS_ON_THE_LOOP and n_patients * version.model.design.width <= MOST_TERMS_ON_THE_LOOP
 
 
 def _ready_to_predict(database: Database, reference: str) -> Version:

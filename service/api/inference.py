@@ -1,11 +1,15 @@
 """An inference request of the Open Inference Protocol, answered by way of the one prediction path."""
 
+import struct
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, StrictBool, model_validator
+from pydantic_core import from_json
 
 from service.api.tensors import DATATYPES, Tensor, read_tensors, write_tensor
 from service.errors import Unusable, listed, nearest, shown
@@ -15,13 +19,17 @@ from service.modeling.predict.patients import Patients, from_arrays
 from service.modeling.predict.scoring import score_all
 from service.modeling.spec.model import Model
 from service.modeling.spec.recipe import Threshold
+from service.operations.context import Context
 from service.operations.predicting import check_batch
-from service.schema import Schema
+from service.schema import Schema, parse_json, to_json, validated
 from service.settings import Limits
 from service.stats.metrics.measures import above
 from service.store.models import Version
 
 MOST_TENSORS = 2000
+JSON_LENGTH = "Inference-Header-Content-Length"
+ANSWER_PREFIX = struct.Struct("<Q?")
+"""Comes before the answer of `infer_large_body`: the length of its JSON, and whether binary outputs follow."""
 
 
 class Options(BaseModel, extra="allow"):
@@ -54,6 +62,10 @@ class Inference(Schema):
     """Some clients repeat it. The path decides."""
     model_version: str | None = None
 
+    @property
+    def n_patients(self) -> int:
+        return max((tensor.shape[0] for tensor in self.inputs if tensor.shape), default=1)
+
 
 USUAL = Options()
 
@@ -69,12 +81,34 @@ def metadata(version: Version) -> dict[str, Any]:
     return identity | {"inputs": inputs_, "outputs": outputs}
 
 
-def infer(
-    version: Version, request: Inference, binary: memoryview, limits: Limits
-) -> tuple[dict[str, Any], list[bytes]]:
+def read_inference(body: bytes, json_length: str) -> tuple[Inference, memoryview]:
+    """The request, and the binary inputs that follow it. `json_length` is the header's value, or empty."""
+    length = json_length or str(len(body))
+    if not (length.isascii() and length.isdigit() and len(length) < 16 and int(length) <= len(body)):
+        raise Unusable("bad_tensor", f"{JSON_LENGTH} must be the length of the JSON at the start of the body.")
+    return validated(Inference, _parse_with_nan(body[: int(length)])), memoryview(body)[int(length) :]
+
+
+def _parse_with_nan(text: bytes) -> Any:
+    """Triton's client writes a missing number as `NaN`, which is not JSON. Only a slower parser takes that."""
+    try:
+        return parse_json(text)
+    except Unusable:
+        with suppress(ValueError):
+            return from_json(text, allow_inf_nan=True)
+        raise
+
+
+def infer_large_body(context: Context, body: bytes, version: Version, json_length: str) -> Iterator[bytes]:
+    """In a process for large bodies."""
+    head, tensors = infer(version, *read_inference(body, json_length), context.settings)
+    return iter([ANSWER_PREFIX.pack(len(head), bool(tensors)), head, *tensors])
+
+
+def infer(version: Version, request: Inference, binary: memoryview, limits: Limits) -> tuple[bytes, list[bytes]]:
     """The answer's JSON, and the binary outputs that follow it."""
     model, options = version.model, request.parameters or USUAL
-    scores = score_all(model, _patients(model.design, request.inputs, binary, limits), options.extrapolate)
+    scores = score_all(model, _patients(model.design, request, binary, limits), options.extrapolate)
     threshold = model.threshold(options.threshold)
     marks = {"extrapolated": scores.extrapolated} | ({"imputed": scores.imputed} if model.design.imputer else {})
     results: dict[str, Any] = {
@@ -92,7 +126,8 @@ def infer(
         for name, own in wanted.items()
     ]
     head = {"model_name": version.name, "model_version": str(version.version), "outputs": [own for own, _ in written]}
-    return head | ({} if request.id is None else {"id": request.id}), [content for _, content in written if content]
+    head |= {} if request.id is None else {"id": request.id}
+    return to_json(head), [content for _, content in written if content]
 
 
 def _outputs(model: Model) -> dict[str, str]:
@@ -105,8 +140,8 @@ def _labels(model: Model) -> NDArray[Any]:
     return labels if labels.dtype.kind in "bif" else np.array(list(map(str, model.outcome.labels)), object)
 
 
-def _patients(design: Design, inputs: list[Tensor], binary: memoryview, limits: Limits) -> Patients:
-    names, n_patients = design.input_names, max((tensor.shape[0] for tensor in inputs if tensor.shape), default=1)
+def _patients(design: Design, request: Inference, binary: memoryview, limits: Limits) -> Patients:
+    names, inputs, n_patients = design.input_names, request.inputs, request.n_patients
     check_batch(n_patients, design.width, limits)
     if len(inputs) == 1 and inputs[0].name not in names and inputs[0].shape[1:] == [len(names)]:
         if not all(isinstance(predictor, Numeric) for predictor in design.inputs):

@@ -15,6 +15,9 @@ from service.store.callers import Scope
 from service.store.keys import PREFIX, digest_of, holder_of, unknown_key
 
 KEY_FILE = "admin-key"
+NO_KEY = "This call needs your access key, in the header `Authorization: Bearer KEY`. "
+IN_A_BROWSER = "In a browser, open /app and paste the key there, or press Authorize at the top of /docs."
+WHEN_ASKED = "When a browser asks you to sign in, the key is the password, and any user name will do."
 
 
 def admin_key(settings: Settings) -> str:
@@ -45,7 +48,7 @@ def presented_key(authorization: str, basic: bool) -> str:
             return base64.b64decode(credentials).decode("latin-1").partition(":")[2]
         except (binascii.Error, ValueError) as error:
             raise unknown_key() from error
-    raise Unauthorized("no_key", "This call needs the header `Authorization: Bearer KEY`.")
+    raise Unauthorized("no_key", NO_KEY + (WHEN_ASKED if basic else IN_A_BROWSER))
 
 
 async def holder(services: Services, key: str) -> tuple[str, list[Scope]]:

@@ -16,6 +16,7 @@ from starlette.types import Receive, Scope, Send
 from service.api.calls import JSON, Call
 from service.api.keys import holder, presented_key, signer
 from service.api.problems import problem
+from service.api.screening import screen
 from service.errors import ServiceError, Unusable
 from service.logs import log_failure, request_id
 from service.schema import invalid_request
@@ -52,43 +53,51 @@ class Needs:
 
 
 class GuardedRoute(APIRoute):
-    """An endpoint whose only parameter is the call skips FastAPI's parsing, which costs more than a prediction."""
+    """Checks the key, runs the endpoint, and gives any error its protocol's form.
+
+    A *bare* endpoint is an `async def` whose only parameter is the call. It parses its own request, since FastAPI's
+    parsing costs more than a prediction.
+    """
 
     def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
         self.needs: Needs = vars(endpoint)["needs"]
-        self._is_bare = inspect.iscoroutinefunction(endpoint) and list(inspect.signature(endpoint).parameters) == [
-            "call"
-        ]
+        parameters = list(inspect.signature(endpoint).parameters)
+        self.is_bare = inspect.iscoroutinefunction(endpoint) and parameters == ["call"]
         super().__init__(path, endpoint, **options)
-        if self._is_bare:
-            self.app = self._serve_bare
+        self._serve_by_fastapi, self.app = self.app, self._serve
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        """What FastAPI calls for an endpoint that is not bare."""
         handler = super().get_route_handler()
 
         async def parsed(call: Call) -> Response:
             if "\0" in call.scope["path"] or b"%00" in call.scope["query_string"]:
                 raise Unusable("invalid_request", "The URL holds a NUL character.")
             if self.body_field:
-                await call.json()
+                MutableHeaders(scope=call.scope)["content-type"] = JSON
+                await screen(call, self.endpoint, self.body_field.name)
             return await handler(call)
 
         async def guarded(request: Request) -> Response:
-            if self.body_field:
-                MutableHeaders(scope=request.scope)["content-type"] = JSON
-            return await self._answer(Call(request.scope, request.receive), parsed)
+            return await self._answer(request.scope.pop("call"), parsed)
 
         return guarded
 
-    async def _serve_bare(self, scope: Scope, receive: Receive, send: Send) -> None:
-        response = await self._answer(Call(scope, receive), self.endpoint)
-        await response(scope, receive, send)
-
-    async def _answer(self, call: Call, handler: Callable[[Call], Coroutine[Any, Any, Response]]) -> Response:
-        call.services = call.scope["state"]["services"]
-        settings = call.services.settings
+    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
+        call, settings = Call(scope, receive), scope["state"]["services"].settings
         call.most_bytes = settings.max_upload_bytes if self.needs.upload else settings.max_json_bytes
         call.may_be_job = self.needs.job
+        try:
+            if self.is_bare:
+                response = await self._answer(call, self.endpoint)
+                await response(scope, receive, send)
+            else:
+                scope["call"] = call
+                await self._serve_by_fastapi(scope, receive, send)
+        finally:
+            call.release()
+
+    async def _answer(self, call: Call, handler: Callable[[Call], Coroutine[Any, Any, Response]]) -> Response:
         try:
             await self._admit(call)
             return await handler(call)
@@ -109,19 +118,17 @@ class GuardedRoute(APIRoute):
         return response
 
     async def _admit(self, call: Call) -> None:
-        resource = next((value for name, value in call.path_params.items() if name in RESOURCES), None)
+        """Find who calls, and refuse them if their key lacks the route's scope."""
+        resources = [value for name, value in call.scope["path_params"].items() if name in RESOURCES]
+        resource = resources[0] if resources else None
         if self.needs.scope == "nothing":
             caller.set(Caller("anonymous", [], self.name, request_id.get(), resource))
             return
-        key = presented_key(call.headers.get("authorization", ""), self.needs.basic)
+        key = presented_key(call.header(b"authorization"), self.needs.basic)
         is_token = self.needs.signed and key.count(".") == 2
-        who = Caller(
-            *await (signer(call, key) if is_token else holder(call.services, key)),
-            self.name,
-            request_id.get(),
-            resource,
-        )
-        call.scope["state"]["key"] = who.key
+        name, scopes = await (signer(call, key) if is_token else holder(call.services, key))
+        who = Caller(name, scopes, self.name, request_id.get(), resource)
+        call.scope["state"]["key"] = name
         caller.set(who)
         who.require(self.needs.scope)
 

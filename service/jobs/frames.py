@@ -1,12 +1,15 @@
 """What the pool and its processes say to each other: a kind, a length and that many bytes."""
 
 import struct
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
 from service.store.callers import Caller
 
 HEAD = struct.Struct("<BQ")
+PART_BYTES = 2**18
+"""A result travels in parts of this size at most, so that the server never stops to copy a long one."""
 
 
 @dataclass(frozen=True)
@@ -17,16 +20,20 @@ class Task:
     request: bytes
     caller: Caller
     job: str | None = None
+    body: Sequence[bytes] = ()
+    """An unparsed body, in parts. If there is one, it is the operation's third argument."""
 
 
 class FrameKind(IntEnum):
     SETTINGS = 1
     TASK = 2
     REQUEST = 3
-    PROGRESS = 4
-    RESULT = 5
-    ERROR = 6
+    BODY = 4
+    PROGRESS = 5
+    PART = 6
+    DONE = 7
+    ERROR = 8
 
 
-def frame(kind: FrameKind, content: bytes) -> tuple[bytes, bytes]:
-    return HEAD.pack(kind, len(content)), content
+def frame(kind: FrameKind, *parts: bytes) -> tuple[bytes, ...]:
+    return HEAD.pack(kind, sum(map(len, parts))), *parts

@@ -6,18 +6,19 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from typing import BinaryIO, get_type_hints
+from typing import BinaryIO
 
 import orjson
 
 from service.errors import ServiceError
-from service.jobs.frames import HEAD, FrameKind, Task, frame
+from service.jobs.frames import HEAD, PART_BYTES, FrameKind, Task, frame
 from service.logs import configure_logs, log_failure, request_id
 from service.modeling.work import Work
 from service.operations.context import Context
-from service.schema import to_json
+from service.schema import parameter_type, to_json
 from service.settings import Settings
 from service.store.audit import auditing_refusals
 from service.store.callers import Caller, caller
@@ -47,9 +48,11 @@ def _serve(answers: BinaryIO) -> None:
 
     while True:
         function, who, job = orjson.loads(_receive())
-        task = Task(function, _receive(), Caller(**who), job)
+        task = Task(function, _receive(), Caller(**who), job, [_receive()])
         try:
-            _send(answers, FrameKind.RESULT, answer_task(task, Context(settings, database, Work(settings, report))))
+            for part in answer_task(task, Context(settings, database, Work(settings, report))):
+                _send(answers, FrameKind.PART, part)
+            _send(answers, FrameKind.DONE, b"")
         except BrokenPipeError:
             raise
         except Exception as failure:
@@ -57,23 +60,26 @@ def _serve(answers: BinaryIO) -> None:
             _send(answers, FrameKind.ERROR, to_json([error.status, error.code, error.detail, error.extra]))
 
 
-def answer_task(task: Task, context: Context) -> bytes:
-    """A job's result is stored instead, in one transaction with whatever the operation wrote."""
+def answer_task(task: Task, context: Context) -> Iterator[bytes]:
+    """The result, in parts. A job's result is stored instead, in one transaction with whatever the operation wrote."""
     caller.set(task.caller)
     request_id.set(task.caller.request_id)
     if task.job is None:
         with auditing_refusals(context.database):
-            return _run(task, context)
+            for piece in _run(task, context):
+                yield from (piece[start : start + PART_BYTES] for start in range(0, len(piece), PART_BYTES))
+        return
     with ExitStack() as transaction:
         database = JobDatabase(context.database, transaction)
-        succeed_job(database, task.job, _run(task, replace(context, database=database)))
-    return b""
+        succeed_job(database, task.job, b"".join(_run(task, replace(context, database=database))))
 
 
-def _run(task: Task, context: Context) -> bytes:
+def _run(task: Task, context: Context) -> Iterator[bytes]:
+    """An operation gives something to write as JSON, or bytes, or an iterator of bytes."""
     operation = pkgutil.resolve_name(task.function)
-    result = operation(context, get_type_hints(operation)["request"].model_validate(orjson.loads(task.request)))
-    return result if isinstance(result, bytes) else to_json(result)
+    request = parameter_type(operation, "request").validate_python(orjson.loads(task.request))
+    result = operation(context, request, *filter(None, task.body))
+    return result if isinstance(result, Iterator) else iter([result if isinstance(result, bytes) else to_json(result)])
 
 
 def _receive() -> bytes:

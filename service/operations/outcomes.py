@@ -1,9 +1,6 @@
-"""Keep predictions for subjects, read them back, and record what happened."""
+"""Read stored predictions back, and record what happened."""
 
-import hashlib
-import secrets
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Annotated, Self
 
 import numpy as np
@@ -11,12 +8,10 @@ import orjson
 from pydantic import Field, StrictBool, model_validator
 from typing_extensions import TypedDict
 
-from service.errors import Conflict, Unusable
 from service.modeling.predict.prediction import Prediction
 from service.modeling.spec.recipe import Label
 from service.modeling.validate.history import decoded, is_event
-from service.schema import Schema, to_json
-from service.stats.arrays import Floats
+from service.schema import Schema
 from service.store.audit import disclose
 from service.store.database import Database
 from service.store.models import Version, find_model
@@ -24,19 +19,6 @@ from service.store.paging import Page, Paging
 from service.store.predictions import Row, find_prediction, list_predictions, set_outcome
 
 Subject = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]+$")]
-
-
-@dataclass(frozen=True)
-class Retry:
-    """Digests that tell a call's retries from other calls. Neither gives away the key or the body."""
-
-    key: str
-    body: str
-
-    @classmethod
-    def of(cls, caller: str, idempotency_key: str, body: bytes) -> Self:
-        named = to_json([caller, idempotency_key])
-        return cls(hashlib.sha256(named).hexdigest(), hashlib.sha256(named + body).hexdigest())
 
 
 class StoredPrediction(Prediction):
@@ -73,50 +55,6 @@ class OutcomeReport(Schema):
 class RecordedOutcome(TypedDict):
     id: str
     observed: Label | None
-
-
-def as_rows(
-    model: str,
-    subjects: list[str],
-    values: Floats,
-    logits: Floats,
-    threshold: float,
-    found: list[Prediction],
-    retry: Retry | None,
-) -> list[Row]:
-    """Also gives each prediction its `id`."""
-    now, rows = datetime.now(UTC), list[Row]()
-    # The time comes first, so that new ids go to the end of their index.
-    stem, inputs = f"pr_{int(now.timestamp() * 1000):012x}", values.T.astype("<f8", order="C")
-    for position, (subject, logit, prediction) in enumerate(zip(subjects, logits.tolist(), found, strict=True)):
-        prediction["id"] = prediction_id = stem + secrets.token_hex(10)
-        rows.append(
-            {
-                "id": prediction_id,
-                "model": model,
-                "subject": subject,
-                "created_at": now,
-                "inputs": inputs[position].tobytes(),
-                "logit": logit,
-                "threshold": threshold,
-                "result": to_json(prediction),
-                "had_event": None,
-                "outcome_at": None,
-                "position": position,
-                "retry_key": retry.key if retry else None,
-                "retry_body": retry.body if retry else None,
-            }
-        )
-    return rows
-
-
-def replayed(earlier: list[Row], retry: Retry) -> list[Prediction]:
-    """What the first call with this Idempotency-Key was told."""
-    if earlier[0]["retry_body"] is None:
-        raise Conflict("partly_erased", "This call was answered before, and some of its subjects were erased since.")
-    if earlier[0]["retry_body"] != retry.body:
-        raise Unusable("idempotency_key_reused", "This Idempotency-Key was used with another body. Send a new key.")
-    return [orjson.loads(row["result"]) for row in earlier]
 
 
 def read_stored(database: Database, prediction_id: str) -> StoredPrediction:

@@ -1,20 +1,24 @@
 """Predict for the patients in a request."""
 
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self
 
+import orjson
 from pydantic import Field, SkipValidation, model_validator
 from typing_extensions import TypedDict
 
-from service.errors import Unusable
+from service.errors import Conflict, ServiceError, Unusable
 from service.modeling.predict.patients import from_records
 from service.modeling.predict.prediction import Prediction, predictions
-from service.modeling.predict.scoring import score_all
+from service.modeling.predict.scoring import score, score_all
 from service.modeling.spec.recipe import Label, Threshold
 from service.operations.context import DatasetReference, OnModel
-from service.operations.outcomes import Retry, Subject, as_rows
+from service.operations.outcomes import Subject
 from service.settings import Limits
-from service.store.models import Version
-from service.store.predictions import Row
+from service.stats.arrays import Floats
+from service.store.database import Database
+from service.store.models import Version, find_model
+from service.store.new_predictions import NewPredictions, Retry, find_answered
 
 
 class Predicting(OnModel):
@@ -54,17 +58,69 @@ class Predicted(TypedDict):
     predictions: list[Prediction]
 
 
-def predict_patients(
-    version: Version, request: Predicting, limits: Limits, retry: Retry | None
-) -> tuple[Predicted, list[Row]]:
-    """The answer, and what must be stored before it is given."""
+@dataclass(slots=True)
+class Scored:
+    """One request's predictions, with the coded values (inputs, n) and log-odds that storing them needs."""
+
+    version: Version
+    threshold: float
+    predictions: list[Prediction]
+    values: Floats
+    logits: Floats
+
+    def answer(self) -> Predicted:
+        return predicted(self.version, self.threshold, self.predictions)
+
+    def to_store(self, subjects: list[str], retry: Retry | None) -> NewPredictions:
+        model = self.version.id
+        return NewPredictions(model, subjects, self.values, self.logits, self.threshold, self.predictions, retry)
+
+
+def predict_patients(version: Version, request: Predicting, limits: Limits) -> Scored:
     model, records = version.model, request.patients or []
     check_batch(len(records), model.design.width, limits)
     patients, threshold = from_records(model.design, records), model.threshold(request.threshold)
     scores = score_all(model, patients, request.extrapolate)
-    found, subjects = predictions(model, patients, scores, threshold, request.explain), request.subjects
-    rows = as_rows(version.id, subjects, patients.values, scores.logit, threshold, found, retry) if subjects else []
-    return predicted(version, threshold, found), rows
+    found = predictions(model, patients, scores, threshold, request.explain)
+    return Scored(version, threshold, found, patients.values, scores.logit)
+
+
+def predict_together(version: Version, requests: list[Predicting]) -> list[Scored | None]:
+    """Requests with the same options, in one scoring call.
+
+    One with a fault or a gap gets None, and is then scored on its own, so that its answer owes nothing to the others.
+    """
+    model, options = version.model, requests[0]
+    patients = from_records(model.design, [record for request in requests for record in request.patients or ()])
+    scores, threshold = score(model, patients, options.extrapolate), model.threshold(options.threshold)
+    found = predictions(model, patients, replace(scores, faults=None), threshold, options.explain)
+    marks = [own for own in (scores.faults, scores.imputed) if own is not None]
+    results: list[Scored | None] = []
+    end = 0
+    for request in requests:
+        own = slice(end, end := end + len(request.patients or ()))
+        is_apart = bool(marks) and any(mark[:, own].any() for mark in marks)
+        scored = Scored(version, threshold, found[own], patients.values[:, own], scores.logit[own])
+        results.append(None if is_apart else scored)
+    return results
+
+
+def already_answered() -> Conflict:
+    return Conflict("changed_meanwhile", "A call with this Idempotency-Key was stored and erased meanwhile. Try again.")
+
+
+def first_answer(database: Database, retry: Retry, refusal: ServiceError) -> Predicted:
+    """What the first call with this Idempotency-Key was told. If there was none, `refusal` stands.
+
+    A retry may be refused where its first attempt was not, since another version may have gone live between them.
+    """
+    if not (rows := find_answered(database, retry)):
+        raise refusal
+    if rows[0].retry_body is None:
+        raise Conflict("partly_erased", "This call was answered before, and some of its subjects were erased since.")
+    if rows[0].retry_body != retry.body:
+        raise Unusable("idempotency_key_reused", "This Idempotency-Key was used with another body. Send a new key.")
+    return predicted(find_model(database, rows[0].model), rows[0].threshold, [orjson.loads(row.result) for row in rows])
 
 
 def check_batch(n_patients: int, width: int, limits: Limits) -> None:

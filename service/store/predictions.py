@@ -1,6 +1,5 @@
 """Predictions that were made for a subject, and their outcomes."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, cast
@@ -11,17 +10,10 @@ from typing_extensions import TypedDict
 
 from service.errors import NotFound, shown
 from service.modeling.validate.history import History
-from service.store.callers import Caller
-from service.store.database import Database, audit_entry
+from service.store.database import Database
 from service.store.paging import Page, Paging, page_of
-from service.store.tables import audit, predictions
+from service.store.tables import predictions
 
-INSERT, AUDIT = predictions.insert(), audit.insert()
-EARLIER = (
-    predictions.select()
-    .where(predictions.c.retry_key.in_(sa.bindparam("keys", expanding=True)))
-    .order_by(predictions.c.position)
-)
 HISTORY = sa.select(*predictions.c["subject", "created_at", "inputs", "logit", "had_event"])
 ROWS_AT_ONCE = 20_000
 
@@ -58,25 +50,6 @@ class Selection:
             sa.true() if self.since is None else moment >= self.since,
             sa.true() if self.until is None else moment <= self.until,
         )
-
-
-def save_calls(database: Database, calls: Sequence[tuple[Caller, list[Row]]]) -> list[list[Row]]:
-    """Each call's rows, in one transaction. A call whose retry key is known gets the earlier call's rows instead."""
-    known: dict[str, list[Row]] = {}
-    with database.bookkeeping() as connection:
-        if keys := [key for _, rows in calls if (key := rows[0]["retry_key"])]:
-            for row in connection.execute(EARLIER, {"keys": keys}).mappings():
-                known.setdefault(row["retry_key"], []).append(cast(Row, row))
-        kept = [known.setdefault(key, rows) if (key := rows[0]["retry_key"]) else rows for _, rows in calls]
-        if new := [(who, rows) for (who, rows), stored in zip(calls, kept, strict=True) if stored is rows]:
-            connection.execute(INSERT, [row for _, rows in new for row in rows])
-            connection.execute(AUDIT, [audit_entry(who, "write", rows[0]["model"]) for who, rows in new])
-    return kept
-
-
-def find_call(database: Database, retry_key: str) -> list[Row]:
-    with database.reading() as connection:
-        return [cast(Row, row) for row in connection.execute(EARLIER, {"keys": [retry_key]}).mappings()]
 
 
 def find_prediction(database: Database, prediction_id: str) -> Row:

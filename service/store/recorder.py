@@ -1,54 +1,59 @@
 """Commit the predictions of concurrent calls together, as waiting for the disk costs the same for one as for many."""
 
 import asyncio
-from functools import cache
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
 
-from service.errors import Conflict
-from service.store.callers import Caller, caller
+from service.errors import Conflict, Unavailable
 from service.store.database import Database
-from service.store.predictions import Row, save_calls
+from service.store.new_predictions import NewPredictions, save_calls
 
-Waiting = tuple[Caller, list[Row], asyncio.Future[list[Row]]]
+Waiting = tuple[NewPredictions, asyncio.Future[bool]]
 
-MOST_CALLS = 500
+MOST_CALLS_PER_COMMIT = 500
+MOST_WAITING_PATIENTS = 20_000
+"""Bounds the memory of the calls that pile up while the database is locked."""
 
 
 class Recorder:
-    """Calls that arrive while one transaction is being written share the next."""
+    """Calls that arrive while one transaction is being written share the next. It has a thread of its own."""
 
     def __init__(self, database: Database) -> None:
-        self._database = database
-        self._waiting: list[Waiting] = []
+        self._database, self._thread = database, ThreadPoolExecutor(1)
+        self._waiting: deque[Waiting] = deque()
+        self._n_patients = 0
         self._writing: asyncio.Task[None] | None = None
 
-    async def save(self, rows: list[Row]) -> list[Row]:
-        """Returns once the rows are on disk. For a retry it returns the first call's rows."""
-        saved = asyncio.Future[list[Row]]()
-        self._waiting.append((caller.get(), rows, saved))
+    async def save(self, new: NewPredictions) -> bool:
+        """Returns once they are on disk. False means that an earlier call had the same retry key."""
+        if self._n_patients > MOST_WAITING_PATIENTS:
+            raise Unavailable("busy", "Too many predictions are waiting to be stored. Try again shortly.")
+        saved: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+        self._waiting.append((new, saved))
         self._writing = self._writing or asyncio.create_task(self._drain())
-        return await asyncio.shield(saved)
+        self._n_patients += len(new.subjects)
+        try:
+            return await saved
+        finally:
+            self._n_patients -= len(new.subjects)
 
     async def _drain(self) -> None:
-        while self._waiting:
-            group, self._waiting = self._waiting[:MOST_CALLS], self._waiting[MOST_CALLS:]
-            await self._write(group, retry=True)
+        while n_calls := min(len(self._waiting), MOST_CALLS_PER_COMMIT):
+            await self._write([self._waiting.popleft() for _ in range(n_calls)])
         self._writing = None
 
-    async def _write(self, group: list[Waiting], retry: bool) -> None:
+    async def _write(self, group: list[Waiting]) -> None:
+        calls = [new for new, _ in group]
         try:
-            kept = await asyncio.to_thread(save_calls, self._database, [(who, rows) for who, rows, _ in group])
+            are_new = await asyncio.wrap_future(self._thread.submit(save_calls, self._database, calls))
         except Exception as error:
-            for call in group:
+            for new, saved in group:
                 # One call's model was deleted, or another server took its retry key. The others must not suffer.
-                if retry and isinstance(error, Conflict):
-                    await self._write([call], retry=False)
-                else:
-                    call[2].set_exception(error)
+                if len(group) > 1 and isinstance(error, Conflict):
+                    await self._write([(new, saved)])
+                elif not saved.cancelled():
+                    saved.set_exception(error)
         else:
-            for (_, _, saved), rows in zip(group, kept, strict=True):
-                saved.set_result(rows)
-
-
-@cache
-def recorder_of(database: Database) -> Recorder:
-    return Recorder(database)
+            for (_, saved), is_new in zip(group, are_new, strict=True):
+                if not saved.cancelled():
+                    saved.set_result(is_new)

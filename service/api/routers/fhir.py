@@ -54,7 +54,7 @@ async def large_body(call: Call) -> str | None:
 def bind_model(call: Call, model: ModelPath, body: Annotated[Binding, examples(two_observations=BINDING)]) -> Response:
     """Say where each predictor is found in a patient's record. A binding belongs to one version."""
     saved = bindings.bind(call.services.database, model, body)
-    call.services.cache.clear()
+    call.services.cache.refresh()
     return answer(saved)
 
 
@@ -100,7 +100,7 @@ async def define_predict(call: Call) -> Response:
 def unbind_model(call: Call, model: ModelPath) -> None:
     """Withdraw a version from FHIR and CDS Hooks."""
     bindings.unbind(call.services.database, model)
-    call.services.cache.clear()
+    call.services.cache.refresh()
 
 
 def _base(call: Call) -> str:

@@ -38,4 +38,4 @@ def revoke_key(
 ) -> None:
     """Every replica refuses it within 2 seconds."""
     keys.revoke_key(call.services.database, key)
-    call.services.cache.clear()
+    call.services.cache.refresh()

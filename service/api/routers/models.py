@@ -73,7 +73,7 @@ def make_live(
 ) -> Response:
     """Choose the version that the bare name serves."""
     version = operations.make_live(call.services.database, name, body)
-    call.services.cache.clear()
+    call.services.cache.refresh()
     return answer(version)
 
 
@@ -109,4 +109,4 @@ async def solver_trace(call: Call, model: ModelPath) -> Response:
 def delete_model(call: Call, model: ModelPath) -> None:
     """Delete one version, with its evaluations. The live version goes last."""
     models.delete_model(call.services.database, model)
-    call.services.cache.clear()
+    call.services.cache.refresh()

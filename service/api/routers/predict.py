@@ -1,26 +1,29 @@
 """Predict."""
 
 import asyncio
+from contextlib import nullcontext
 
 from fastapi import Response
 
-from service.api.calls import Call, answer
+from service.api.calls import JSON, Call, answer, fits_on_the_loop
 from service.api.documentation import EXAMPLE_DATASET, EXAMPLE_MODEL, json_body
 from service.api.routing import Needs, guarded_router
-from service.errors import Unusable
-from service.operations import predicting, predicting_rows
-from service.operations.outcomes import Retry, replayed
-from service.operations.predicting import Predicted, Predicting
-from service.schema import validated
+from service.api.screening import check_large_body
+from service.errors import Conflict, Unusable
+from service.operations import predicting_rows
+from service.operations.predicting import Predicted, Predicting, already_answered, first_answer, predict_patients
+from service.operations.predicting_large import outline_request, predict_large_body
+from service.schema import parse_json, validated
 from service.store.callers import caller
-from service.store.predictions import find_call
-from service.store.recorder import recorder_of
+from service.store.models import Version
+from service.store.new_predictions import Retry
 
 router = guarded_router("Predict")
 
 CSV = "text/csv"
 EXAMPLE_SUBJECT = "example-1"
-MOST_PATIENTS_ON_THE_LOOP = 2000
+MOST_PATIENTS_IN_A_BATCH = 16
+MOST_STORED_ON_THE_LOOP = 200
 BODY = json_body(
     Predicting,
     one_patient={"model": EXAMPLE_MODEL, "patients": [{"BDI": 1.2, "GLU": 1.4}]},
@@ -45,27 +48,45 @@ IDEMPOTENCY_KEY = {
 @Needs("predict")
 async def predict(call: Call) -> Response:
     """Each patient's probability of the event, with its interval and a label. A `dataset` can be answered as CSV."""
-    request = validated(Predicting, await call.json())
+    if await call.is_large():
+        outline = await call.offload(outline_request)
+        if outline["has_patients"]:
+            return await _predict_in_a_process(call, await call.model(outline["model"]), outline["has_subjects"])
+        await call.offload(check_large_body)
+    request = validated(Predicting, parse_json(await call.body()))
     if request.patients is None:
-        caller.get().require("read")
-        if call.headers.get("accept", "").startswith(CSV):
-            return await call.run(predicting_rows.predict_dataset_as_csv, request, media_type=CSV)
-        return await call.run(predicting_rows.predict_dataset, request)
-    key = call.headers.get("idempotency-key") if request.subjects else None
-    retry = Retry.of(caller.get().key, key, await call.body()) if key else None
-    version, limits, database = await call.model(request.model), call.services.settings, call.services.database
+        return await _predict_dataset(call, request)
+    version, n_patients = await call.model(request.model), len(request.patients)
+    if not fits_on_the_loop(n_patients, version) or (request.subjects and n_patients > MOST_STORED_ON_THE_LOOP):
+        return await _predict_in_a_process(call, version, bool(request.subjects))
+    return answer(await _predict_here(call, version, request, n_patients))
+
+
+async def _predict_here(call: Call, version: Version, request: Predicting, n_patients: int) -> Predicted:
+    services = call.services
+    retry = Retry.of(call.header(b"idempotency-key"), await call.body()) if request.subjects else None
     try:
-        if len(request.patients) > MOST_PATIENTS_ON_THE_LOOP:
-            predicted, rows = await asyncio.to_thread(predicting.predict_patients, version, request, limits, retry)
-        else:
-            predicted, rows = predicting.predict_patients(version, request, limits, retry)
-    except Unusable:
-        # The first attempt may have been answered by a version that took other values.
-        if not (retry and (stored := await asyncio.to_thread(find_call, database, retry.key))):
+        is_small = n_patients <= min(MOST_PATIENTS_IN_A_BATCH, services.settings.max_patients)
+        scored = await services.batcher.predict(version, request) if is_small else None
+        scored = scored or predict_patients(version, request, services.settings)
+        if request.subjects and not await services.recorder.save(scored.to_store(request.subjects, retry)):
+            raise already_answered()
+    except (Unusable, Conflict) as refusal:
+        if retry is None:
             raise
-    else:
-        if not rows or (stored := await recorder_of(database).save(rows)) is rows:
-            return answer(predicted)
-    assert retry
-    found = replayed(stored, retry)
-    return answer(predicting.predicted(await call.model(stored[0]["model"]), stored[0]["threshold"], found))
+        return await asyncio.to_thread(first_answer, services.database, retry, refusal)
+    return scored.answer()
+
+
+async def _predict_in_a_process(call: Call, version: Version, has_subjects: bool) -> Response:
+    async with call.services.large_bodies.storing if has_subjects else nullcontext():
+        key = call.header(b"idempotency-key")
+        written = await call.offload_answer(predict_large_body, version=version, idempotency_key=key)
+    return written.response(200, JSON)
+
+
+async def _predict_dataset(call: Call, request: Predicting) -> Response:
+    caller.get().require("read")
+    if call.header(b"accept").startswith(CSV):
+        return await call.run(predicting_rows.predict_dataset_as_csv, request, media_type=CSV)
+    return await call.run(predicting_rows.predict_dataset, request)

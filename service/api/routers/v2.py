@@ -1,6 +1,5 @@
 """The Open Inference Protocol, which KServe and Triton clients speak."""
 
-import asyncio
 from collections.abc import Callable
 from importlib.metadata import version as release
 from typing import Any
@@ -8,17 +7,16 @@ from typing import Any
 from fastapi import Response
 
 from service.api import inference
-from service.api.calls import MOST_BYTES_ON_THE_LOOP, Call, answer
+from service.api.calls import JSON, Call, answer, fits_on_the_loop
 from service.api.documentation import EXAMPLE_MODEL, json_body
-from service.api.inference import Inference
+from service.api.inference import ANSWER_PREFIX, JSON_LENGTH, Inference
 from service.api.routing import Endpoint, Needs, guarded_router
-from service.errors import ServiceError, Unusable
-from service.schema import parse_json, to_json, validated
+from service.errors import ServiceError
 from service.store.models import Version
 
 router = guarded_router("Record systems")
 
-JSON_LENGTH = "Inference-Header-Content-Length"
+BINARY = "application/octet-stream"
 BODY = json_body(
     Inference,
     by_name={
@@ -63,19 +61,20 @@ def on_model(method: str, suffix: str, extra: dict[str, Any] | None = None) -> C
 @on_model("POST", "/infer", BODY)
 async def infer(call: Call) -> Response:
     """Each patient's `probability` and `label`, and whether it was `extrapolated`. Binary tensors work both ways."""
-    version, body, limits = await _version(call), await call.body(), call.services.settings
-    length = call.headers.get(JSON_LENGTH, str(len(body)))
-    if not (length.isascii() and length.isdigit() and len(length) < 16 and int(length) <= len(body)):
-        raise Unusable("bad_tensor", f"{JSON_LENGTH} must be the length of the JSON at the start of the body.")
-    request, binary = validated(Inference, parse_json(body[: int(length)])), memoryview(body)[int(length) :]
-    if len(body) > MOST_BYTES_ON_THE_LOOP:
-        head, tensors = await asyncio.to_thread(inference.infer, version, request, binary, limits)
-    else:
-        head, tensors = inference.infer(version, request, binary, limits)
-    if not tensors:
-        return answer(head)
-    written = to_json(head)
-    return Response(b"".join([written, *tensors]), 200, {JSON_LENGTH: str(len(written))}, "application/octet-stream")
+    version, json_length = await _version(call), call.header(b"inference-header-content-length")
+    if not await call.is_large():
+        request, binary = inference.read_inference(await call.body(), json_length)
+        if fits_on_the_loop(request.n_patients, version):
+            head, tensors = inference.infer(version, request, binary, call.services.settings)
+            if not tensors:
+                return Response(head, media_type=JSON)
+            return Response(b"".join([head, *tensors]), 200, {JSON_LENGTH: str(len(head))}, BINARY)
+    written = await call.offload_answer(inference.infer_large_body, version=version, json_length=json_length)
+    head_length, has_tensors = ANSWER_PREFIX.unpack(written.head(ANSWER_PREFIX.size))
+    response = written.response(200, BINARY if has_tensors else JSON, skip=ANSWER_PREFIX.size)
+    if has_tensors:
+        response.headers[JSON_LENGTH] = str(head_length)
+    return response
 
 
 @on_model("GET", "")

@@ -1,0 +1,41 @@
+"""Score the small predictions of one turn of the event loop together.
+
+For a few patients NumPy's cost is in its calls, not in its arithmetic, so sixteen requests cost little more than one.
+"""
+
+import asyncio
+
+from service.operations.predicting import Predicting, Scored, predict_together
+from service.store.models import Version
+
+Waiting = tuple[Predicting, asyncio.Future[Scored | None]]
+Alike = tuple[Version, bool, float | None, bool]
+"""Requests share a scoring call if they have the same model, `extrapolate`, `threshold` and `explain`."""
+
+
+class Batcher:
+    """It has no timer: a batch is what has arrived by the loop's next turn, so a lone request does not wait."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._batches: dict[Alike, list[Waiting]] = {}
+
+    def predict(self, version: Version, request: Predicting) -> asyncio.Future[Scored | None]:
+        """The request's predictions, or None if it is to be scored on its own."""
+        if not self._batches:
+            self._loop.call_soon(self._score_batches)
+        scored = self._loop.create_future()
+        alike = version, request.extrapolate, request.threshold, request.explain
+        self._batches.setdefault(alike, []).append((request, scored))
+        return scored
+
+    def _score_batches(self) -> None:
+        batches, self._batches = self._batches, {}
+        for (version, *_), waiting in batches.items():
+            try:
+                results = predict_together(version, [request for request, _ in waiting])
+            except Exception:
+                results = [None] * len(waiting)  # On its own, the request that caused this raises it again.
+            for (_, scored), result in zip(waiting, results, strict=True):
+                if not scored.cancelled():
+                    scored.set_result(result)

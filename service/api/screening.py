@@ -1,0 +1,61 @@
+"""Screen a long JSON body of a call that is no prediction, before FastAPI parses it on the event loop.
+
+FastAPI describes every fault that it finds, which takes seconds for a million unknown fields.
+"""
+
+import asyncio
+import pkgutil
+from collections.abc import Callable
+from typing import Any
+
+from pydantic import ValidationError
+
+from service.api.calls import Call
+from service.errors import Unusable
+from service.jobs.pool import import_path
+from service.operations.context import Context
+from service.schema import parameter_type, parse_json, refusal_of
+from service.settings import MEGABYTE
+
+MOST_UNSCREENED_BYTES = 2**12
+# A valid body is still parsed by the server itself. Within these limits each step of that takes tens of milliseconds
+# at most, and they leave room for an exported model of 500 terms, or for two expanded ValueSets of 20,000 codes.
+MOST_BYTES = 16 * MEGABYTE
+MOST_VALUES = 1_000_000
+MOST_TEXTS_AND_LISTS = 300_000
+
+
+async def screen(call: Call, endpoint: Callable[..., Any], parameter: str) -> None:
+    """Refuse a body that is not what this parameter of the endpoint takes."""
+    if await call.is_large():
+        await call.offload(screen_large_body, endpoint=import_path(endpoint), parameter=parameter)
+        for step in (call.body, call.json):
+            await step()
+            await asyncio.sleep(0)  # Other calls get their turn between the steps.
+    elif len(await call.body()) > MOST_UNSCREENED_BYTES:
+        _validate(endpoint, parameter, await call.json())
+    else:
+        await call.json()
+
+
+def screen_large_body(context: Context, body: bytes, endpoint: str, parameter: str) -> None:
+    check_large_body(context, body)
+    _validate(pkgutil.resolve_name(endpoint), parameter, parse_json(body))
+
+
+def check_large_body(context: Context, body: bytes) -> None:
+    """Counts marks without parsing, so a comma within a text counts as a value too."""
+    n_texts_and_lists = body.count(b'"') // 2 + body.count(b"[") + body.count(b"{")
+    if len(body) > MOST_BYTES or body.count(b",") > MOST_VALUES or n_texts_and_lists > MOST_TEXTS_AND_LISTS:
+        detail = (
+            f"A body that holds no patients may have {MOST_BYTES} bytes and {MOST_VALUES} values, of which "
+            f"{MOST_TEXTS_AND_LISTS} may be names, texts, lists or objects. Upload data as a dataset."
+        )
+        raise Unusable("too_many_values", detail)
+
+
+def _validate(endpoint: Callable[..., Any], parameter: str, document: object) -> None:
+    try:
+        parameter_type(endpoint, parameter).validate_python(document)
+    except ValidationError as invalid:
+        raise refusal_of(invalid) from invalid
