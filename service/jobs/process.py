@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import BinaryIO
@@ -46,12 +46,15 @@ def _serve(answers: BinaryIO) -> None:
     def report(share: float) -> None:
         _send(answers, FrameKind.PROGRESS, to_json(share))
 
+    def write(piece: bytes) -> None:
+        for start in range(0, len(piece), PART_BYTES):
+            _send(answers, FrameKind.PART, piece[start : start + PART_BYTES])
+
     while True:
         function, who, job = orjson.loads(_receive())
         task = Task(function, _receive(), Caller(**who), job, [_receive()])
         try:
-            for part in answer_task(task, Context(settings, database, Work(settings, report))):
-                _send(answers, FrameKind.PART, part)
+            answer_task(task, Context(settings, database, Work(settings, report)), write)
             _send(answers, FrameKind.DONE, b"")
         except BrokenPipeError:
             raise
@@ -60,14 +63,14 @@ def _serve(answers: BinaryIO) -> None:
             _send(answers, FrameKind.ERROR, to_json([error.status, error.code, error.detail, error.extra]))
 
 
-def answer_task(task: Task, context: Context) -> Iterator[bytes]:
-    """The result, in parts. A job's result is stored instead, in one transaction with whatever the operation wrote."""
+def answer_task(task: Task, context: Context, write: Callable[[bytes], object]) -> None:
+    """Write the result, piece by piece. A job's is stored instead, in one transaction with the operation's writes."""
     caller.set(task.caller)
     request_id.set(task.caller.request_id)
     if task.job is None:
         with auditing_refusals(context.database):
             for piece in _run(task, context):
-                yield from (piece[start : start + PART_BYTES] for start in range(0, len(piece), PART_BYTES))
+                write(piece)
         return
     with ExitStack() as transaction:
         database = JobDatabase(context.database, transaction)

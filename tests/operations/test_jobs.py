@@ -120,9 +120,9 @@ def test_a_job_that_is_run_twice_stores_once_and_a_full_queue_refuses(new_databa
     job_id = job.removeprefix("/jobs/")
     asked = start_job(database, job_id)
     task = Task(import_path(train_model), asked.request, asked.caller, job_id)
-    answer_task(task, Context(settings, database, Work(settings)))
+    answer_task(task, Context(settings, database, Work(settings)), pytest.fail)
     with pytest.raises(Conflict):
-        answer_task(task, Context(settings, database, Work(settings)))
+        answer_task(task, Context(settings, database, Work(settings)), pytest.fail)
 
     assert [model["id"] for model in service.get("/models")["items"]] == [service.get(job)["result"]["id"]]
     assert service.post("/models", 201, **body)["version"] == 2
