@@ -201,6 +201,8 @@ def cluster(arguments, folder, cleanup):
     postgres.stop()
     time.sleep(5)
     postgres.start()
+    for replica in replicas:
+        replica.wait()  # PgBouncer pauses before it tries the database again.
     jobs += [replicas[n % 2].submit("/evaluate", **body | {"replicates": 200}, seed=n) for n in range(30, 40)]
 
     ended = [api.ended(job, 300) for job in jobs]

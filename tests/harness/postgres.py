@@ -68,7 +68,7 @@ class Postgres:
         config.write_text(
             f"[databases]\n* = host=127.0.0.1 port={self.port} user=test\n"
             f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
-            "pool_mode = transaction\ndefault_pool_size = 3\nserver_round_robin = 1\n"
+            "pool_mode = transaction\ndefault_pool_size = 3\nserver_round_robin = 1\nserver_login_retry = 1\n"
         )
         pooler = subprocess.Popen([PGBOUNCER, "--quiet", config], user=self.user, cwd=self.folder)
         pooled = url.replace(f":{self.port}/", f":{port}/")
