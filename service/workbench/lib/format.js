@@ -22,6 +22,8 @@ export function figure(value) {
   return written(value, size >= 100 ? { maximumFractionDigits: 0, useGrouping: "min2" } : { maximumSignificantDigits: 3 });
 }
 
+export const ratio = (value) => (value >= 0.1 && value < 10 ? fixed(value) : figure(value));
+
 /** Never rounded to 0% or 100%. */
 export function percent(share) {
   if (share == null) return ABSENT;

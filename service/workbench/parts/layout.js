@@ -42,13 +42,13 @@ export function tiles(...figures) {
   return h("dl", { class: "tiles" }, figures.filter(Boolean).map(tile));
 }
 
-/** Each row's first cell names the row. On a narrow screen the table scrolls, by keyboard too. */
+/** Each row's first cell names the row. On a phone, a row of more than two cells becomes a short list. */
 export function table(caption, headers, rows) {
   const line = ([name, ...cells]) =>
-    h("tr", {}, h("th", { scope: "row" }, name), cells.map((cell) => h("td", {}, cell)));
+    h("tr", {}, h("th", { scope: "row" }, name), cells.map((cell, place) => h("td", { "data-header": headers[place + 1] }, cell || null)));
   const head = h("thead", {}, h("tr", {}, headers.map((header) => h("th", { scope: "col" }, header))));
-  const frame = { class: "scrolling", role: "region", "aria-label": caption, tabindex: 0 };
-  return h("div", frame, h("table", {}, head, h("tbody", {}, rows.map(line))));
+  const attributes = { class: headers.length > 2 && "many-columns", "aria-label": caption };
+  return h("div", { class: "scrolling" }, h("table", attributes, head, h("tbody", {}, rows.map(line))));
 }
 
 /** A figure with its interval, or another remark, below it. */

@@ -78,11 +78,14 @@ export function inWords({ metrics, intervals }, threshold) {
 function calibrationWords(metrics, intervals) {
   const { calibration_slope: slope, observed_expected: ratio } = metrics;
   const maybe = (name, ideal) => (intervals[name]?.[0] <= ideal && ideal <= intervals[name][1] ? ", though that may be chance" : "");
+  const too = (value) => (value > 0.8 && value < 1.25 ? "a little too" : "too");
+  const level = (side) =>
+    `Overall they were ${too(ratio)} ${side}: ${count(100 * ratio)} events happened for every 100 expected${maybe("calibration_intercept", 0)}.`;
   const faults = [
-    ratio > 1.1 && `Overall they were too low: ${fixed(ratio)} events happened for each one expected${maybe("calibration_intercept", 0)}.`,
-    ratio != null && ratio < 0.9 && `Overall they were too high: ${fixed(ratio)} events happened for each one expected${maybe("calibration_intercept", 0)}.`,
-    slope < 0.9 && `They were too extreme, the high ones too high and the low ones too low${maybe("calibration_slope", 1)}.`,
-    slope > 1.1 && `They were too timid: patients differed more than their risks said${maybe("calibration_slope", 1)}.`,
+    ratio > 1.1 && level("low"),
+    ratio != null && ratio < 0.9 && level("high"),
+    slope < 0.9 && `They were ${too(slope)} extreme, the high ones too high and the low ones too low${maybe("calibration_slope", 1)}.`,
+    slope > 1.1 && `They were ${too(slope)} timid: patients differed more than their risks said${maybe("calibration_slope", 1)}.`,
   ].filter(Boolean);
   return faults.join(" ") || "Their average and their spread were close to what happened. The calibration plot shows the detail.";
 }

@@ -6,6 +6,8 @@ import { blobAddress } from "../lib/visit.js";
 import { button, muted, waiting } from "./layout.js";
 import { explain } from "./refusals.js";
 
+const SQUARE = ["roc", "calibration"];
+
 export function plotCall(model, kind, query, format = "svg") {
   const accept = { svg: "image/svg+xml", png: "image/png" }[format];
   return { path: path`/models/${model.id}/plots/${kind}.${format}`, query, accept, saveAs: `${model.name}-${kind}.${format}` };
@@ -13,12 +15,12 @@ export function plotCall(model, kind, query, format = "svg") {
 
 /** `caption` says how to read the plot. */
 export function plot(model, kind, query, title, caption) {
-  const figure = h("figure", { class: "plot" }, waiting(`Drawing: ${title}…`));
+  const figure = h("figure", { class: SQUARE.includes(kind) ? "plot" : "plot wide" }, waiting(`Drawing: ${title}…`));
   const fail = (error) => fill(figure, muted(`${title} cannot be drawn. `, explain(error)));
   const picture = plotCall(model, kind, query, "png");
   const saving = button("Save the picture", () => read(picture).then((png) => save(png, picture.saveAs), fail), "quiet");
   const show = (svg) =>
-    fill(figure, h("img", { src: blobAddress(svg), alt: title }), h("figcaption", {}, caption, " ", saving));
+    fill(figure, h("div", { class: "scrolling" }, h("img", { src: blobAddress(svg), alt: title })), h("figcaption", {}, caption, " ", saving));
   read(plotCall(model, kind, query)).then(show, fail);
   return figure;
 }

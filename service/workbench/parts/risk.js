@@ -50,7 +50,7 @@ function drivers(model, contributions) {
   // Bars share one scale, on which a small contribution looks small even if it is the largest.
   const longest = Math.max(Math.abs(sorted[0][1]), 1);
   function driver([column, size]) {
-    const effect = Math.abs(size) < NEGLIGIBLE ? "no effect" : size > 0 ? "raises it" : "lowers it";
+    const effect = Math.abs(size) < NEGLIGIBLE ? "neutral" : size > 0 ? "raises it" : "lowers it";
     const bar = styled(h("span", { class: size > 0 ? "up" : "down" }), { width: `${(50 * Math.abs(size)) / longest}%` });
     return h("li", {}, h("span", {}, labelOf(model, column)), h("span", { class: "track" }, bar), h("small", {}, effect));
   }

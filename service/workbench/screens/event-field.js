@@ -9,8 +9,8 @@ export function eventField(file, outcome, initial) {
   const event = selectField({
     name: "event",
     label: "The event",
-    hint: "The value whose chance you want.",
-    blank: "1, yes or true, or else ask me",
+    hint: "The value whose chance you want. Automatic takes 1, yes or true, and otherwise asks.",
+    blank: "Automatic",
     choices: [],
   });
   function offer(chosen) {

@@ -36,7 +36,7 @@ export function studyOptions(file, recipe) {
   };
   const plain = {
     where: whereField(recipe.where),
-    missing: choice("missing", "Rows with missing values", "Leave out a few, and ask me if there are many", [
+    missing: choice("missing", "Rows with missing values", "Ask me if there are many", [
       ["drop", "Leave them out"],
       ["multiple", "Multiple imputation"],
       ["impute", "Fill each gap with one estimate"],
@@ -85,7 +85,7 @@ export function studyOptions(file, recipe) {
       "Study options",
       folded("Which patients", plain.where, grid(plain.missing, roles.patient_id, roles.counts, roles.weights)),
       folded("Follow-up", muted("For the risk by a fixed time, when patients were followed for different times."), followUp),
-      folded("New columns", derive),
+      folded("Calculated columns", derive),
       folded("Labels, units and curves", columns),
       folded("Method", grid(plain.threshold, plain.estimator, plain.penalty, plain.select, roles.offset), interactions),
     ),

@@ -2,7 +2,7 @@
 
 import { path } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
-import { figure, labelOf, listed, pValue, span } from "../../lib/format.js";
+import { figure, labelOf, listed, pValue, ratio, span } from "../../lib/format.js";
 import { selectField } from "../../parts/fields.js";
 import { grid, httpCalls, muted, paragraph, qualified, table, titled } from "../../parts/layout.js";
 import { plot, plotCall } from "../../parts/plot.js";
@@ -11,7 +11,7 @@ export function predictorsTab(model) {
   const dropped = model.selection?.map((step) => labelOf(model, step.removed)) ?? [];
   const hasAny = model.predictors.length > 0;
   return [
-    hasAny && h("div", { class: "columns" }, oddsRatios(model), riskCurve(model)),
+    hasAny && [oddsRatios(model), riskCurve(model)],
     titled(
       "The equation",
       !hasAny && paragraph("The model has no predictor, so it gives everyone the same risk."),
@@ -24,7 +24,7 @@ export function predictorsTab(model) {
 }
 
 function oddsRatios(model) {
-  const caption = "Right of 1, the event is likelier. These are associations, and need not be causes.";
+  const caption = "These are associations, and need not be causes.";
   return titled("Which way each one points", plot(model, "forest", {}, "Odds ratios", caption));
 }
 
@@ -43,7 +43,7 @@ function coefficients(model) {
   const rows = model.coefficients.map((term) => [
     labelOf(model, term.term),
     qualified(figure(term.estimate), span([term.lower, term.upper], figure)),
-    term.term === "(Intercept)" ? "" : qualified(figure(term.odds_ratio), span([term.odds_ratio_lower, term.odds_ratio_upper], figure)),
+    term.term === "(Intercept)" ? "" : qualified(ratio(term.odds_ratio), span([term.odds_ratio_lower, term.odds_ratio_upper], ratio)),
     pValue(term.p_value),
   ]);
   return table("Coefficients", ["Term", "Coefficient", "Odds ratio", "p"], rows);

@@ -78,7 +78,7 @@ function sampleSize({ sample_size: size, warnings }) {
 function elsewhere(model, tests, nameOf) {
   const validate = (text) => link(["models", model.id, "validate"], text);
   if (tests.length === 0) {
-    return paragraph(strong("Elsewhere. "), "It has not been tested on another file, and may do worse in another clinic or year. ", validate("Validate it"));
+    return paragraph(strong("Elsewhere. "), "It has not been tested on another file, and may do worse in another clinic or year. ", validate("Validate\u00a0it"));
   }
   const result = ({ dataset, metrics, intervals }) => `${fixed(metrics.auc)} in ${nameOf(dataset)}${intervals.auc ? ` (${span(intervals.auc)})` : ""}`;
   return paragraph(strong("Elsewhere. "), `Its AUC was ${listed(tests.map(result))}. `, validate("See these tests"));
