@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from loky import cpu_count
 from platformdirs import user_data_path
 from pydantic import (
+    AfterValidator,
     BaseModel,
     Field,
     NonNegativeInt,
@@ -78,6 +79,14 @@ class RecordSystems(BaseModel):
         return clients
 
 
+def _text_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError as error:
+        raise ValueError("name a character set, such as cp1250") from error
+    return name
+
+
 class Settings(BaseSettings, Limits, RecordSystems):
     model_config = SettingsConfigDict(env_prefix="CLINLOGIT_", env_ignore_empty=True, hide_input_in_errors=True)
 
@@ -95,6 +104,7 @@ class Settings(BaseSettings, Limits, RecordSystems):
     max_stale_seconds: float = Field(900, ge=2)
     shutdown_seconds: NonNegativeInt = 10
     log_requests: bool = True
+    code_page: Annotated[str, AfterValidator(_text_encoding)] | None = None
     address_file: Path | None = None
 
 

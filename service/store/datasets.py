@@ -1,5 +1,6 @@
 """Datasets, stored column by column so that a call loads only what it uses."""
 
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -11,18 +12,20 @@ from typing_extensions import TypedDict
 
 from service.errors import Conflict, NotFound, listed, shown
 from service.settings import usable_cores
+from service.store.audit import disclose
 from service.store.callers import caller, concerns
+from service.store.column_parts import ColumnPart, joined, parts_of
 from service.store.database import Database, new_id
-from service.store.packing import pack, unpack
+from service.store.packing import unpack
 from service.store.paging import Page, Paging, page_of
 from service.store.tables import dataset_columns, datasets
 from service.tables.options import ReadAs
-from service.tables.profile import ColumnProfile, profile
+from service.tables.profile import ColumnProfile, describes_few, profile, without_identifiers
 from service.tables.table import Column, ColumnMetadata, Labels, Numbers, Table
 
-CELLS = sa.select(*dataset_columns.c["position", "levels", "cells"]).where(
+PARTS = sa.select(*dataset_columns.c["position", "levels", "cells"]).where(
     dataset_columns.c.dataset == sa.bindparam("dataset"),
-    dataset_columns.c.position.between(sa.bindparam("first"), sa.bindparam("last")),
+    (dataset_columns.c.position % sa.bindparam("n_columns")).between(sa.bindparam("first"), sa.bindparam("last")),
 )
 CELLS_PER_QUERY = 50_000
 
@@ -83,13 +86,18 @@ class StoredTable(Table):
         return ColumnMetadata(label=described.get("label"), value_labels=value_labels, repeats=described.get("repeats"))
 
     def _load(self, first: int) -> None:
-        wanted = {"dataset": self.dataset["id"], "first": first, "last": first + CELLS_PER_QUERY // self.n_rows}
+        n_columns, last = len(self._positions), first + CELLS_PER_QUERY // self.n_rows
+        wanted = {"dataset": self.dataset["id"], "n_columns": n_columns, "first": first, "last": last}
         with self._database.reading() as connection:
-            rows = connection.execute(CELLS, wanted).all()
+            rows = connection.execute(PARTS, wanted).all()
         if not rows:
             raise _not_found(self.dataset["id"])
         self._reader.opened.append(self.dataset["id"])
-        for position, levels, packed in rows:
+        parts = defaultdict[int, list[ColumnPart]](list)
+        for row in sorted(rows, key=lambda row: row.position):
+            parts[row.position % n_columns].append(ColumnPart(row.levels, row.cells))
+        for position, own in parts.items():
+            levels, packed = joined(own)
             described, cells = self.dataset["columns"][position], unpack(packed)
             name, kind = described["name"], described["type"]
             column = Numbers(name, cells) if kind == "number" else Labels(name, cells.astype(np.int32), levels, kind)
@@ -99,7 +107,7 @@ class StoredTable(Table):
 def save_dataset(database: Database, table: Table, name: str | None, source: Source) -> Dataset:
     entry = DatasetEntry(id=new_id("ds"), name=name, created_at=datetime.now(UTC), n_rows=table.n_rows)
     with ThreadPoolExecutor(usable_cores()) as cores:
-        rows, profiles = cores.map(_row, table.columns.values()), list(cores.map(profile, table.columns.values()))
+        parts, profiles = cores.map(parts_of, table.columns.values()), list(cores.map(profile, table.columns.values()))
     dataset = cast(Dataset, {**entry, **source, "columns": profiles})
     if table.weight_column:
         dataset["weight_column"] = table.weight_column
@@ -109,14 +117,35 @@ def save_dataset(database: Database, table: Table, name: str | None, source: Sou
     concerns(entry["id"])
     with database.writing() as connection:
         connection.execute(datasets.insert(), {**entry, "sha256": source["sha256"], "description": description})
-        for position, row in enumerate(rows):
-            connection.execute(dataset_columns.insert(), {"dataset": entry["id"], "position": position, **row})
+        for position, own in enumerate(parts):
+            for number, part in enumerate(own):
+                place = {"dataset": entry["id"], "position": number * len(profiles) + position}
+                connection.execute(dataset_columns.insert(), place | part._asdict())
     return dataset
 
 
 def find_dataset(database: Database, reference: str) -> Dataset:
     """By id, or by a name that only one file has."""
     return open_table(database, reference).dataset
+
+
+def show_dataset(database: Database, reference: str) -> Dataset:
+    """For an answer. A profile that describes only a few patients is audited as a read of them."""
+    dataset = find_dataset(database, reference)
+    # Earlier versions stored some that are no longer shown.
+    dataset["columns"] = list(map(without_identifiers, dataset["columns"]))
+    if any(describes_few(column, dataset["n_rows"]) for column in dataset["columns"]):
+        disclose(database, dataset["id"])
+    return dataset
+
+
+def others_with_name(database: Database, dataset: Dataset) -> list[str]:
+    """The ids of the other datasets that have this one's name, newest first."""
+    if dataset["name"] is None:
+        return []
+    others = sa.select(datasets.c.id).where(datasets.c.name == dataset["name"], datasets.c.id != dataset["id"])
+    with database.reading() as connection:
+        return list(connection.scalars(others.order_by(datasets.c.created_at.desc())))
 
 
 def open_table(database: Database, reference: str) -> StoredTable:
@@ -141,12 +170,6 @@ def delete_dataset(database: Database, reference: str) -> None:
             raise _ambiguous(reference, ids)
         concerns(ids[0])
         connection.execute(datasets.delete().where(datasets.c.id == ids[0]))
-
-
-def _row(column: Column) -> dict[str, object]:
-    if isinstance(column, Numbers):
-        return {"levels": None, "cells": pack(column.values)}
-    return {"levels": column.levels, "cells": pack(column.codes.astype(np.float64))}
 
 
 def _matches(connection: sa.Connection, reference: str) -> list[sa.Row[*tuple[Any, ...]]]:

@@ -20,8 +20,8 @@ NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 
 
 def to_number(cell: object) -> float | None:
-    """The finite number that a JSON value or a text stands for, if any."""
-    text = _narrow(cell).strip()
+    """The finite number that a JSON value or a text stands for, if any. `42%` is 42."""
+    text = _narrow(cell).strip().removesuffix("%").rstrip()
     if not NUMBER.fullmatch(text):
         return None
     number = float(text)
@@ -29,8 +29,10 @@ def to_number(cell: object) -> float | None:
 
 
 def level_key(cell: object) -> str:
-    """Equal for every spelling of one level: `Yes` and ` YES`; `2`, `2.0` and `"2"`."""
+    """Equal for every spelling of one level: `Yes` and ` YES`; `2`, `2.0`, `"2"` and `2%`."""
     text = " ".join(unicodedata.normalize("NFC", _narrow(cell)).casefold().split())
+    if text.endswith("%") and (number := to_number(text)) is not None:
+        return number_text(number)
     return number_text(float(text)) if CODE.fullmatch(text) else text
 
 

@@ -1,70 +1,78 @@
 """Give each column its name and type, from every one of its rows."""
 
-import os
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from service.errors import Unusable, shown
+from service.errors import Unusable, listed, shown
+from service.questions import Answer, Question
+from service.settings import usable_cores
 from service.tables.cells import IDENTIFIER, MISSING, level_key, to_number
+from service.tables.decimals import DecimalMarks, ScannedColumn, decimal_question
+from service.tables.identifiers import keeps_its_digits
 from service.tables.labels import labels_of
 from service.tables.naming import Name, column_names, tidy
-from service.tables.numerals import Numerals, matches, read_numerals
-from service.tables.options import Decimal, ReadAs, ReadOptions
+from service.tables.numerals import Numerals, read_numerals
+from service.tables.options import ReadAs, ReadOptions
 from service.tables.series import Cells, is_blank
 from service.tables.spellings import Spellings, spellings_of
 from service.tables.table import Column, Numbers, Table
 from service.tables.totals import ends_in_total
 
 LONGEST_LABEL = 500
+FEWEST_MEASURED_VALUES = 10
 
 
-@dataclass(frozen=True, eq=False)
-class _Scanned:
-    """A column whose numbers still wait for the file's decimal mark. `text` is None if the format stored numbers.
-
-    `numerals` and `text` have one entry for each of the `spellings`.
-    """
-
-    name: str
-    spellings: Spellings
-    numerals: Numerals
-    text: pl.Series | None = None
-
-    @property
-    def is_numeric(self) -> bool:
-        if self.text is None:
-            return True
-        counts = self.spellings.counts
-        return bool(
-            2 * counts[~np.isnan(self.numerals.values)].sum() > counts[self.text.is_not_null().to_numpy()].sum()
-        )
-
-
-def typed_table(cells: Cells, options: ReadOptions) -> tuple[Table, ReadAs]:
+def typed_table(cells: Cells, options: ReadOptions, questions: list[Question]) -> tuple[Table, ReadAs]:
+    """Doubts are added to `questions`, and the table is as their first answers would make it."""
     filled, read_as = _without_blank_rows(cells.columns), cells.read_as.copy()
     if ends_in_total(filled):
         filled, read_as["skipped_total"] = [series[:-1] for series in filled], True
     names = column_names(cells.names, filled)
-    with ThreadPoolExecutor(os.cpu_count()) as cores:
+    with ThreadPoolExecutor(usable_cores()) as cores:
         scanned = list(cores.map(lambda place: _scan(names[place].name, filled[place], options.missing_values), names))
-    marks = {
+    proven = {
         mark for column in scanned if column.numerals.marks and column.is_numeric for mark in column.numerals.marks
     }
     if "decimal" in read_as:
-        marks.add(read_as["decimal"])
-    if marks or options.decimal or read_as["format"] in ("delimited", "aligned"):
-        read_as["decimal"] = options.decimal or ("," if marks == {","} else ".")
+        proven.add(read_as["decimal"])
+    decimals = DecimalMarks(frozenset(proven), read_as.get("delimiter"), options.decimal)
+    if unsettled := next((column for column in scanned if decimals.leave_in_doubt(column)), None):
+        questions.append(decimal_question(unsettled, decimals.delimiter))
+        decimals = replace(decimals, chosen=questions[-1]["answers"][0]["set"]["decimal"])
+    if proven or options.decimal or read_as["format"] in ("delimited", "aligned"):
+        read_as["decimal"] = options.decimal or ("," if proven == {","} else ".")
     if options.missing_values:
         read_as["missing_values"] = options.missing_values
-    columns = (column.spellings.spread(_typed(column, marks, read_as.get("delimiter"), options)) for column in scanned)
-    described = (
-        _with_metadata(column, place, names[place], cells) for place, column in zip(names, columns, strict=True)
+
+    columns = []
+    for (position, name), column in zip(names.items(), scanned, strict=True):
+        typed = _typed(column, decimals.values_of(column), options.missing_values)
+        columns.append(_with_metadata(column.spellings.spread(typed), position, name, cells))
+    if not options.number_repeats:
+        questions.extend(_repeated_measurements(columns))
+    return Table(columns, cells.weight_column), read_as
+
+
+def _repeated_measurements(columns: list[Column]) -> list[Question]:
+    """Forms repeat names such as `Complete?`. But two measurements with one name may be a slip in the header."""
+    measured = Counter(
+        column.repeats
+        for column in columns
+        if column.repeats and isinstance(column, Numbers) and len(np.unique(column.values)) >= FEWEST_MEASURED_VALUES
     )
-    return Table(described, cells.weight_column), read_as
+    if not (repeated := [name for name, count in measured.items() if count > 1]):
+        return []
+    detail = (
+        f"More than one column of measurements is named {listed(repeated)}. "
+        "Give each its own name, or pass number_repeats=true."
+    )
+    answer = Answer(label="They are different measurements: number them", set={"number_repeats": True})
+    return [Question(code="repeated_column", column=repeated[0], detail=detail, answers=[answer])]
 
 
 def _without_blank_rows(columns: list[pl.Series]) -> list[pl.Series]:
@@ -91,11 +99,11 @@ def _with_metadata(column: Column, position: int, name: Name, cells: Cells) -> C
     )
 
 
-def _scan(name: str, series: pl.Series, missing_values: list[str]) -> _Scanned:
+def _scan(name: str, series: pl.Series, missing_values: list[str]) -> ScannedColumn:
     if series.dtype != pl.String:
         values = series.to_numpy()
         if not np.isinf(values).any():
-            return _Scanned(name, Spellings(series), Numerals(values))
+            return ScannedColumn(name, Spellings(series), Numerals(values))
         series = series.fill_nan(None).cast(pl.String)
     spellings = spellings_of(series)
     series = spellings.cells
@@ -105,22 +113,23 @@ def _scan(name: str, series: pl.Series, missing_values: list[str]) -> _Scanned:
         series = series.set(missing.fill_null(False), None)
         if series.str.contains("\0", literal=True).any():
             raise Unusable("unreadable_file", f"Column {shown(name)} holds a NUL character, so it is not text.")
-    return _Scanned(name, spellings, read_numerals(series), series)
+    return ScannedColumn(name, spellings, read_numerals(series), series)
 
 
 def _is_all_numbers(text: pl.Series) -> bool:
     return bool(np.isfinite(text.cast(pl.Float64, strict=False).to_numpy()).sum() == text.count())
 
 
-def _typed(column: _Scanned, marks: set[Decimal], delimiter: str | None, options: ReadOptions) -> Column:
-    text, values = column.text, _settled(column, marks, delimiter, options.decimal)
-    if codes := [code for code in map(to_number, options.missing_values) if code is not None]:
+def _typed(column: ScannedColumn, values: NDArray[np.float64], missing_values: list[str]) -> Column:
+    text = column.text
+    if codes := [code for code in map(to_number, missing_values) if code is not None]:
         declared = np.isin(values, codes)
         values = np.where(declared, np.nan, values)
         text = None if text is None else text.set(pl.Series(declared), None)
     if text is None:
         return Numbers(column.name, values)
-    if not column.numerals.marks and text.str.contains(IDENTIFIER.pattern).any() and not _is_exact(text, values):
+    may_be_ids = not column.numerals.marks and text.str.contains(IDENTIFIER.pattern).any()
+    if may_be_ids and keeps_its_digits(column.name, text, values, column.spellings.counts):
         return labels_of(column.name, text, None, column.spellings.counts)
     n_words = int(np.isnan(values).sum()) - text.null_count()
     if n_words and (n_words == text.count() or not _are_none(text.filter(np.isnan(values)))):
@@ -128,42 +137,5 @@ def _typed(column: _Scanned, marks: set[Decimal], delimiter: str | None, options
     return Numbers(column.name, values)
 
 
-def _is_exact(text: pl.Series, values: NDArray[np.float64]) -> bool:
-    """Whether no cell has a leading zero or more digits than its float keeps."""
-    return not (matches(text, "^0[0-9]").any() or (values >= 2**53).any())
-
-
 def _are_none(words: pl.Series) -> bool:
     return all(level_key(word) == "none" for word in words.drop_nulls().unique())
-
-
-def _settled(
-    column: _Scanned, marks: set[Decimal], delimiter: str | None, chosen: Decimal | None
-) -> NDArray[np.float64]:
-    """The column's numbers, with cells such as `1.234` read by the mark that it, or else the file, proves."""
-    text, numerals = column.text, column.numerals
-    values, doubtful = numerals.values, numerals.doubtful
-    if text is None or not column.is_numeric:
-        return values
-    # Beside decimal points in a comma-separated file, `1,2` may as well be a list of codes.
-    if not chosen and "," in numerals.marks and delimiter == "," and "." in marks:
-        return np.where(matches(text, ","), np.nan, values)
-    if not len(doubtful):
-        return values
-    possible = {chosen} if chosen else numerals.marks or marks
-    has_comma = matches(text.gather(doubtful), ",").any()
-    # Only a spreadsheet groups thousands with points, and then it separates cells with semicolons or tabs.
-    if not possible and delimiter not in (";", "\t") and not has_comma:
-        possible = {"."}
-    # A format that stores numbers hands them over with a point, which says nothing of a `1,500` typed among them.
-    if len(possible) != 1 or (has_comma and possible == {"."} and not (chosen or delimiter)):
-        first = int(doubtful[0])
-        raise Unusable(
-            "ambiguous_decimal",
-            f"In column {shown(column.name)}, row {column.spellings.first_row(first) + 1}, {shown(text[first])} may be "
-            "a decimal fraction or have a thousands separator. Pass decimal=. or decimal=, to say which mark comes "
-            "before the decimals.",
-        )
-    if "," in possible:
-        values[doubtful] = numerals.with_comma
-    return values

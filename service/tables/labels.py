@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from service.tables.cells import level_key
 from service.tables.numerals import matches
+from service.tables.ranges import restored_ranges
 from service.tables.table import Labels, number_text
 
 _MONTH = r"(jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
@@ -28,6 +29,7 @@ DATE = rf"(?i)^(({_DAY})([T ,:]+[0-9]{{1,2}}:[0-9]{{2}}.{{0,30}})?|{_TIME})$"
 _DIGITS = "[0-9][0-9.,]*"
 QUANTITY = rf"^([<>≤≥$€£]=? ?-?{_DIGITS}|\({_DIGITS}\)|-?{_DIGITS}( ?[%‰$€£°]| \pL|[kcm]?[gml]$|-$)\S{{0,8}})$"
 MOST_QUANTITY_LEVELS = 12
+PERCENT_BAND = rf"^([<>≤≥]=? ?{_DIGITS} ?%|{_DIGITS} ?%? ?(-|–|to) ?{_DIGITS} ?%|{_DIGITS} ?% ?\+)$"
 
 
 def labels_of(name: str, text: pl.Series, values: NDArray[np.float64] | None, n_rows: NDArray[np.intp]) -> Labels:
@@ -41,6 +43,8 @@ def labels_of(name: str, text: pl.Series, values: NDArray[np.float64] | None, n_
     kind = _kind(distinct, counts, ~np.isnan(numbers[:-1]))
 
     cells: list[str] = distinct.to_list()
+    if kind != "mixed" and counts.sum() >= 2 * len(cells) and (ranges := restored_ranges(cells)):
+        cells, kind = ranges, "text"
     if kind == "mixed":
         # Later steps find the cell at fault with `to_number`, which knows only decimal points.
         for code in np.flatnonzero(~np.isnan(numbers[:-1])).tolist():
@@ -64,6 +68,10 @@ def _codes(text: pl.Series, distinct: pl.Series) -> NDArray[np.int32]:
 def _kind(
     distinct: pl.Series, counts: NDArray[np.intp], is_number: NDArray[np.bool_]
 ) -> Literal["text", "date", "mixed"]:
+    # Bands of percent may have a single value at either end, as stenosis has: 0%, 1-49%, 50-99%, 100%.
+    are_bands = matches(distinct, PERCENT_BAND)
+    if are_bands.any() and (are_bands | is_number).all() and is_number.sum() <= max(2, are_bands.sum()):
+        return "text"
     if is_number.mean() > 0.5 or counts[is_number].sum() > counts.sum() / 2:
         return "mixed"
     if matches(distinct, DATE).mean() > 0.5:

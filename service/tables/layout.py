@@ -4,74 +4,146 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
-from service.errors import Unusable, listed
-from service.tables.cells import is_missing
-from service.tables.numerals import marks_of
+from service.errors import Unusable
+from service.questions import Answer, Question
+from service.tables.options import ReadOptions
+from service.tables.rows import JUDGED_COLUMNS, Row, Verdict, is_header, is_heading, is_units, over_numbers
 
 SAMPLE_ROWS = 100
-# Whether a row is a header shows in its first columns and the next few rows.
-JUDGED_COLUMNS = 50
-JUDGED_ROWS = 20
-NAME = re.compile(r"[^<>≤≥]*[^\W\d]")
-UNIT = re.compile(
-    r"[(\[].*[)\]]|[^\d<>≤≥]\S*/\S+|[x×]?10\S*/[^\W\d]\S*|%|°[cf]|[kmµ]?g|[cm]?m|mmhg|bpm|(year|yr|day)s?", re.I
-)
-
-
-@dataclass(frozen=True)
-class Row:
-    """Stripped cells, not all blank, and the lines of the file on which they start and end."""
-
-    cells: list[str]
-    line: int
-    last_line: int
-
-    @cached_property
-    def n_filled(self) -> int:
-        return len(self.cells) - self.cells.count("")
-
-    @cached_property
-    def is_number(self) -> list[bool]:
-        return [bool(marks_of(cell)) for cell in self.cells[:JUDGED_COLUMNS]]
-
-    @property
-    def is_comment(self) -> bool:
-        return self.cells[0].startswith(("#", "%", "//"))
+# A row each of labels, of units and of a program's own ids.
+MOST_ROWS_BELOW_HEADER = 3
+VARIABLE_NAME = re.compile(r"[^\W\d][\w.]*")
+QUALTRICS_ID = '{"ImportId"'
 
 
 @dataclass(frozen=True)
 class Layout:
-    """`data` are the sampled rows below the header, and `after_line` is the last line that is not data."""
+    """`data` are the sampled rows of patients, and `after_line` is the last line above them.
+
+    `labels` are the cells of a row of labels below the header, and empty if there is none.
+    """
 
     names: list[str]
+    labels: list[str]
     header: bool
     skipped_rows: int
     after_line: int
     data: Sequence[Row]
 
 
-def find_layout(rows: Sequence[Row], header: bool | None) -> Layout:
+def find_layout(rows: Sequence[Row], options: ReadOptions, questions: list[Question]) -> Layout:
+    """`rows` start at `options.header_row`, if that is given. Doubts are added to `questions`."""
+    if options.header_row and not (rows and rows[0].line == options.header_row):
+        raise Unusable("empty_header_row", f"Line {options.header_row} is empty, so it cannot be the header_row.")
     if not rows:
         raise Unusable("empty_file", "The file is empty.")
-    start = table_start(rows, header)
-    first, below = rows[start], rows[start + 1 :]
+    start = 0 if options.header_row else _header_position(rows, options, questions)
+    header = bool(options.header_row) or options.header
     if header is None:
-        header = _is_header(first, below)
-    if header is None:
-        raise Unusable(
-            "ambiguous_header",
-            f"Line {first.line} ({listed(first.cells, 5)}) may be column names or data. "
-            "Pass header=true or header=false.",
-        )
-    if header and len(below) > 2 and _is_units(below[0], below[1:]):
-        return Layout(first.cells, True, start + 1, below[0].last_line, below[1:])
-    if header:
-        return Layout(first.cells, True, start, first.last_line, below)
-    width = max(filled_width(row.cells) for row in rows[start:] if len(row.cells) == len(first.cells))
-    names = [f"x{column + 1}" if column < width else "" for column in range(len(first.cells))]
-    return Layout(names, False, start, first.line - 1, rows[start:])
+        header = _has_header(rows[start], rows[start + 1 :], questions)
+    if not header:
+        return _without_header(rows, start if options.skip_rows is None else options.skip_rows)
+
+    names, below = rows[start], rows[start + 1 :]
+    n_skipped = _count_headings(below, questions) if options.skip_rows is None else options.skip_rows
+    skipped, data = below[:n_skipped], below[n_skipped:]
+    has_labels = skipped and not is_units(skipped[0], data) and not skipped[0].cells[0].startswith(QUALTRICS_ID)
+    n_above = options.header_row - 1 if options.header_row else start
+    return Layout(
+        names=names.cells,
+        labels=skipped[0].cells if has_labels else [],
+        header=True,
+        skipped_rows=n_above + len(skipped),
+        after_line=[names, *skipped][-1].last_line,
+        data=data,
+    )
+
+
+def _without_header(rows: Sequence[Row], start: int) -> Layout:
+    if not (data := rows[start:]):
+        raise Unusable("no_rows", "The table is empty: it has no rows below those that are skipped.")
+    length = len(data[0].cells)
+    width = max(filled_width(row.cells) for row in data if len(row.cells) == length)
+    names = [f"x{column + 1}" if column < width else "" for column in range(length)]
+    return Layout(names, [], header=False, skipped_rows=start, after_line=data[0].line - 1, data=data)
+
+
+def _has_header(first: Row, below: Sequence[Row], questions: list[Question]) -> bool:
+    verdict = is_header(first, below)
+    if not verdict.is_sure:
+        names = Answer(label=f"Line {first.line} names the columns", set={"header": True})
+        patient = Answer(label=f"Line {first.line} is a patient", set={"header": False})
+        detail = f"Line {first.line} may be column names or data. Pass header=true or header=false."
+        questions.append(_header_question(detail, [names, patient] if verdict.holds else [patient, names]))
+    return verdict.holds
+
+
+def _header_position(rows: Sequence[Row], options: ReadOptions, questions: list[Question]) -> int:
+    """Where the table starts, past its titles and past notes that are as wide as the table."""
+    start = table_start(rows, options.header)
+    if options.header is False:
+        return start
+    for index in range(start + 1, min(len(rows) - 2, start + 1 + MOST_ROWS_BELOW_HEADER)):
+        upper, lower, below = rows[start], rows[index], rows[index + 1 :]
+        if _is_mostly_numbers(rows[index - 1]) or is_units(lower, below):
+            break
+        if is_heading(lower, below) != Verdict(True) or lower.n_filled < upper.n_filled:
+            continue
+        are_plainer_names = _share_of_variable_names(lower) > _share_of_variable_names(upper)
+        is_note = _is_note(upper)
+        if is_note and not _is_note(lower) and _share_of_variable_names(lower) >= _share_of_variable_names(upper):
+            start = index
+        elif are_plainer_names:
+            detail = (
+                f"Line {lower.line} or line {upper.line} may name the columns. "
+                f"Pass header_row={lower.line} or header_row={upper.line}."
+            )
+            answers = [
+                Answer(label=f"Line {row.line} names the columns", set={"header_row": row.line})
+                for row in (lower, upper)
+            ]
+            questions.append(_header_question(detail, answers))
+            return index
+    return start
+
+
+def _is_note(row: Row) -> bool:
+    """Whether a row reads like `Ward:, North, Exported by:, Audit office`."""
+    return sum(cell.endswith(":") or ": " in cell for cell in row.cells) >= row.n_filled / 3
+
+
+def _is_mostly_numbers(row: Row) -> bool:
+    return 2 * sum(row.is_number) > min(row.n_filled, JUDGED_COLUMNS)
+
+
+def _share_of_variable_names(row: Row) -> float:
+    return sum(bool(VARIABLE_NAME.fullmatch(cell)) for cell in row.cells) / row.n_filled
+
+
+def _count_headings(below: Sequence[Row], questions: list[Question]) -> int:
+    """How many rows of labels or units stand between the header and the first patient."""
+    for count, row in enumerate(below[:MOST_ROWS_BELOW_HEADER], 1):
+        if row.cells[0].startswith(QUALTRICS_ID):
+            return count
+    for count, row in enumerate(below[:MOST_ROWS_BELOW_HEADER]):
+        rest = below[count + 1 :]
+        if len(rest) < 2:
+            return count
+        verdict = Verdict(True) if is_units(row, rest) else is_heading(row, rest)
+        if not verdict.holds:
+            return count
+        if not verdict.is_sure:
+            detail = f"Line {row.line} may be labels or a patient. Pass skip_rows={count + 1} or skip_rows={count}."
+            labels = Answer(label=f"Line {row.line} labels the columns", set={"skip_rows": count + 1})
+            patient = Answer(label=f"Line {row.line} is a patient", set={"skip_rows": count})
+            questions.append(_header_question(detail, [labels, patient]))
+            return count + 1
+    return min(len(below), MOST_ROWS_BELOW_HEADER)
+
+
+def _header_question(detail: str, answers: list[Answer]) -> Question:
+    return Question(code="ambiguous_header", column=None, detail=detail, answers=answers)
 
 
 def table_start(rows: Sequence[Row], header: bool | None) -> int:
@@ -104,56 +176,15 @@ def _has_titles(rows: Sequence[Row], index: int, length: int) -> bool:
     """Whether this row is a header, and all above it are titles."""
     row, above, below = rows[index], rows[:index], rows[index + 1 :]
     if all(title.n_filled == 1 for title in above) and row.n_filled > 1:
-        return bool(_is_header(row, below))
-    if any(row.is_number) or not (over_numbers := _over_numbers(row, below)):
+        return is_header(row, below) == Verdict(True)
+    if any(row.is_number) or not (above_numbers := over_numbers(row, below)):
         return False
-    stands_apart = row.line > above[-1].last_line + 1 and len(over_numbers) > 1 and len(set(row.cells)) == length
+    stands_apart = row.line > above[-1].last_line + 1 and len(above_numbers) > 1 and len(set(row.cells)) == length
 
     def is_title(title: Row) -> bool:
-        if 2 * sum(title.is_number) > min(title.n_filled, JUDGED_COLUMNS):
+        if _is_mostly_numbers(title):
             return False
         sparse = 2 * title.n_filled <= row.n_filled or (title.n_filled == 2 < row.n_filled and title.cells[0] != "")
         return stands_apart or sparse or title.is_comment or len(title.cells) != length == len(row.cells)
 
     return all(map(is_title, above))
-
-
-def _over_numbers(row: Row, below: Sequence[Row]) -> list[int]:
-    """The places of this row's values that stand above a column of numbers."""
-    places = []
-    for place, cell in enumerate(row.cells[:JUDGED_COLUMNS]):
-        column = [
-            r.is_number[place] for r in below[:JUDGED_ROWS] if place < len(r.cells) and not is_missing(r.cells[place])
-        ]
-        if not is_missing(cell) and 2 * sum(column) > len(column):
-            places.append(place)
-    return places
-
-
-def _is_units(row: Row, below: Sequence[Row]) -> bool:
-    """Whether this row has nothing but text above columns of numbers, most of it plainly units."""
-    cells = [cell for cell in row.cells[:JUDGED_COLUMNS] if not is_missing(cell)]
-    if any(row.is_number) or len(_over_numbers(row, below)) < len(cells):
-        return False
-    named = [cell for cell in cells if cell != "-"]
-    return len(cells) > 1 and 2 * sum(bool(UNIT.fullmatch(cell)) for cell in named) >= len(named)
-
-
-def _is_header(row: Row, below: Sequence[Row]) -> bool | None:
-    """None if the row reads as well as names as it does as data."""
-    cells = row.cells[:JUDGED_COLUMNS]
-    numbers = [cell for cell, is_number in zip(cells, row.is_number, strict=True) if is_number]
-    words = [place for place, cell in enumerate(cells) if not (row.is_number[place] or is_missing(cell))]
-    if not numbers:
-        return True
-    # Years and visit numbers can be names; fractions and repeats cannot.
-    could_be_names = all(map(str.isdigit, numbers)) and len(set(numbers)) == len(numbers)
-    if any(place in words and NAME.match(cells[place]) for place in _over_numbers(row, below)):
-        return True if could_be_names or len(words) > len(numbers) else None
-    if not could_be_names:
-        return False
-    if not words:
-        # pandas numbers the columns of an array from 0.
-        return None if len(numbers) > 1 and numbers == [str(place) for place in range(len(numbers))] else False
-    recur = all(any(cells[place] in other.cells[place : place + 1] for other in below) for place in words)
-    return False if recur else None

@@ -1,4 +1,4 @@
-"""Numbers as people write them: with a decimal point or comma, and thousands in groups."""
+"""Numbers as people write them: with a decimal point or comma, thousands in groups, and perhaps a percent sign."""
 
 import re
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ OTHER: dict[Decimal, Decimal] = {".": ",", ",": "."}
 def _pattern(mark: Decimal) -> str:
     plain = f"([0-9]+([{mark}][0-9]*)?|[{mark}][0-9]+)([eE][+-]?[0-9]+)?"
     grouped = f"[1-9][0-9]{{0,2}}(([{OTHER[mark]}][0-9]{{3}})+|([{GAPS}][0-9]{{3}})+)([{mark}][0-9]*)?"
-    return f"^[+−-]?({plain}|{grouped})$"
+    return f"^[+−-]?({plain}|{grouped})([{GAPS}]?%)?$"
 
 
 WRITTEN_WITH = {mark: re.compile(_pattern(mark)) for mark in OTHER}
@@ -66,7 +66,7 @@ def matches(text: pl.Series, pattern: str) -> NDArray[np.bool_]:
 
 
 def _parse(text: pl.Series, mark: Decimal) -> NDArray[np.float64]:
-    plain = {"−": "-", mark: ".", OTHER[mark]: "", **dict.fromkeys(GAPS, "")}
+    plain = {"−": "-", mark: ".", OTHER[mark]: "", **dict.fromkeys(GAPS + "%", "")}
     return _floats(text.str.replace_many(plain))
 
 

@@ -1,9 +1,13 @@
 """The limits on a table, applied by each reader as soon as it knows a size."""
 
+import polars as pl
+
 from service.errors import TooLarge, Unusable
 from service.settings import Limits
 
 BYTES_PER_CELL = 8
+# The longest line of text, cell, or list of names, in characters. It bounds the size of any one stored value.
+LONGEST_TEXT = 2**22
 
 
 def check_shape(n_rows: int, n_columns: int, limits: Limits) -> None:
@@ -18,6 +22,19 @@ def check_shape(n_rows: int, n_columns: int, limits: Limits) -> None:
             f"The file has more than {limits.max_rows:,} rows. Remove some, or raise CLINLOGIT_MAX_ROWS.",
         )
     check_unpacked(n_rows * n_columns * BYTES_PER_CELL, limits)
+
+
+def check_lengths(names: list[str], columns: list[pl.Series]) -> None:
+    if sum(map(len, names)) > LONGEST_TEXT:
+        raise Unusable("cell_too_long", f"The columns' names have over {LONGEST_TEXT:,} characters. Shorten them.")
+    for position, series in enumerate(columns, 1):
+        # Bytes are quicker to count, and never fewer than characters.
+        may_be_long = series.dtype == pl.String and (series.str.len_bytes() > LONGEST_TEXT).any()
+        if may_be_long and (series.str.len_chars() > LONGEST_TEXT).any():
+            detail = (
+                f"A cell in column {position} has over {LONGEST_TEXT:,} characters. Shorten it, or remove the column."
+            )
+            raise Unusable("cell_too_long", detail)
 
 
 def most_rows(n_columns: int, limits: Limits) -> int:

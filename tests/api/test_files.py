@@ -3,27 +3,31 @@
 import http.client
 import json
 import math
+import re
 
 import numpy as np
 import pandas as pd
 import pyreadstat
 import pytest
-from harness.data import THERAPY, as_csv, clinic, estimates
+import sqlalchemy as sa
+from harness.data import THERAPY, as_csv, clinic, estimates, unique
 from harness.service import ROOT, Service
 from hypothesis import given
 from hypothesis import strategies as st
 
 from service.settings import Settings
+from service.store.callers import Caller, caller
 from service.store.database import Database
 from service.store.datasets import open_table
 from service.store.packing import pack, unpack
+from service.store.tables import dataset_columns
 
 CLEAN = THERAPY.decode()
 HEADER, *LINES = CLEAN.splitlines()
 GERMAN = CLEAN.replace(",", ";").replace(".", ",")
 RECORDS = [dict(zip(HEADER.split(","), json.loads(f"[{line}]"), strict=True)) for line in LINES]
 FORMS = {
-    "german": f"Größen\n\n{GERMAN}".replace("\n", "\r\n").encode("cp1252"),
+    "german": f"Größen in der Übersicht\n\n{GERMAN}".replace("\n", "\r\n").encode("cp1252"),
     "unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
     "json": json.dumps(RECORDS).encode(),
     **{path.name: path.read_bytes() for path in sorted((ROOT / "tests/data/formats").iterdir())},
@@ -31,10 +35,16 @@ FORMS = {
 MOST_BYTES = 100_000
 
 
+def stored(service, dataset):
+    caller.set(Caller("test", ["admin"], "test"))
+    database = Database(Settings(**service.settings))
+    return database, open_table(database, dataset)
+
+
 @pytest.fixture(scope="module")
 def limited(tmp_path_factory):
     limits = {"max_upload_bytes": MOST_BYTES, "max_rows": 100, "max_columns": 6, "max_terms": 5, "max_cells": 300}
-    running = Service(tmp_path_factory.mktemp("limited"), **limits).start()
+    running = Service(tmp_path_factory.mktemp("limited"), code_page="cp1250", **limits).start()
     yield running
     running.kill()
 
@@ -66,7 +76,7 @@ def test_a_dataset_tells_how_it_was_read_and_what_it_holds(service):
     [
         (b"dose;y\n1.250;1\n950;0\n", "ambiguous_decimal", {"decimal": ","}, "dose", 1250),
         (b"0,1\n5,1\n7,0\n", "ambiguous_header", {"header": False}, "x1", 7),
-        ("年齡,y\n61,1\n48,0\n".encode("utf-16-le"), "undecodable_file", {"encoding": "utf-16-le"}, "年齡", 61),
+        ("年齡,y\n61,1\n48,0\n".encode("big5"), "ambiguous_encoding", {"encoding": "big5"}, "年齡", 61),
     ],
 )
 def test_an_unclear_file_names_the_override_that_settles_it(lite, content, code, override, name, largest):
@@ -169,7 +179,7 @@ def test_what_a_labelled_file_knows_survives_storage(lite, tmp_path):
     content = bytearray((tmp_path / "file").read_bytes())
     content[76] = 2  # The header's weight index.
     dataset = lite.get(f"/datasets/{lite.upload(bytes(content))}")
-    table = open_table(Database(Settings(**lite.settings)), dataset["id"])
+    _, table = stored(lite, dataset["id"])
 
     assert table.weight_column == dataset["weight_column"] == "n"
     assert dataset["columns"][0]["label"] == "Sex at birth"
@@ -182,3 +192,54 @@ def test_a_recipe_that_names_a_repeated_column_is_told_the_numbered_names(lite):
     dataset = lite.upload(b"done,done,y\nyes,no,1\nno,no,0\nno,yes,1\n")
 
     assert "'done_1', 'done_2'" in lite.refusal("/models", "repeated_column", dataset=dataset, outcome="done")
+
+
+def test_an_upload_warns_when_its_name_is_taken(service):
+    name = unique("ward")
+    first, second = (service.call("POST", f"/datasets?name={name}", 201, content=as_csv(clinic(n))) for n in (30, 40))
+
+    assert first["warnings"] == []
+    assert [warning["code"] for warning in second["warnings"]] == ["name_taken"]
+    assert first["id"] in second["warnings"][0]["detail"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "n_reads"), [(["flu", "cold"] * 20, 0), (["flu"] * 39 + ["rare"], 1), ([7.5] * 9 + [""] * 31, 1)]
+)
+def test_a_profile_that_describes_few_patients_is_audited(lite, cells, n_reads):
+    dataset = lite.upload(as_csv({"x": cells, "y": [0, 1] * 20}))
+    lite.get(f"/datasets/{dataset}")
+
+    assert lite.get(f"/audit?kind=read&resource={dataset}")["total"] == n_reads
+
+
+def test_a_profile_shows_no_id_name_or_note_even_if_they_repeat(lite):
+    columns = {
+        "who": [f"Person{n}" for n in range(20)] * 3,
+        "Surname": ["Personson", "Personova"] * 30,
+        "mrn": [4711 + n for n in range(60)],
+        "v4": [47110000 + n for n in range(60)],
+    }
+    uploaded = lite.call("POST", "/datasets", 201, content=as_csv(columns))
+
+    for dataset in (uploaded, lite.get(f"/datasets/{uploaded['id']}")):
+        assert not re.search("Person|4711", str(dataset["columns"]))
+
+
+def test_a_large_column_is_stored_in_parts_and_comes_back_whole(service):
+    notes = [f"{n} " + "é" * 10**6 for n in range(10)]
+    dataset = service.upload(as_csv({"age": range(10), "note": notes, "y": [0, 1] * 5}))
+    database, table = stored(service, dataset)
+    with database.reading() as connection:
+        parts = connection.scalars(sa.select(dataset_columns.c.levels).filter_by(dataset=dataset)).all()
+
+    assert sorted(len(levels) for levels in parts if levels) == [2, 8]
+    assert [table["note"].levels[code] for code in table["note"].codes] == notes
+    assert table["y"].values.tolist() == [0, 1] * 5
+
+
+def test_the_clinics_code_page_is_a_setting(limited, lite):
+    content = "wiek;płeć\n61;kobieta\n48;mężczyzna\n".encode("cp1250")
+
+    assert lite.call("POST", "/datasets", 422, content=content)["code"] == "ambiguous_encoding"
+    assert limited.call("POST", "/datasets", 201, content=content)["columns"][1]["name"] == "płeć"

@@ -3,6 +3,7 @@ import math
 import pytest
 
 from service.errors import TooLarge, Unusable
+from service.questions import merged
 from service.settings import Limits
 from service.tables.options import ReadOptions
 from service.tables.reading import read_table
@@ -14,11 +15,11 @@ class Reader:
     def __init__(self, folder):
         self.path = folder / "upload"
 
-    def __call__(self, content, limits=None, **options):
+    def __call__(self, content, limits=None, code_page=None, **options):
         if not isinstance(content, str | bytes):
             content = content.read_bytes()
         self.path.write_bytes(content.encode() if isinstance(content, str) else content)
-        self.table, self.read_as = read_table(self.path, ReadOptions(**options), Limits(**limits or {}))
+        self.table, self.read_as = read_table(self.path, ReadOptions(**options), Limits(**limits or {}), code_page)
         self.types = {name: column.type for name, column in self.table.columns.items()}
         return {name: _cells(column) for name, column in self.table.columns.items()}
 
@@ -27,6 +28,17 @@ class Reader:
             self(content, limits, **options)
         assert caught.value.code == code, caught.value.detail
         return caught.value.detail
+
+    def questions(self, content, **options):
+        with pytest.raises(Unusable) as caught:
+            self(content, **options)
+        return caught.value.extra["questions"]
+
+    def answered(self, content, **options):
+        """With the first answer to each question. One round must do."""
+        for question in self.questions(content, **options):
+            options = merged(options, question["answers"][0]["set"])
+        return self(content, **options)
 
 
 def _cells(column):

@@ -10,12 +10,14 @@ import random
 from functools import partial
 from pathlib import Path
 
+import odf.table
 import openpyxl
 import pandas as pd
 import polars as pl
 import pyreadstat
 import pytest
 import xlwt
+from odf.opendocument import OpenDocumentSpreadsheet
 
 from service.errors import TooLarge, Unusable
 
@@ -61,6 +63,31 @@ def test_xls_and_ods_are_workbooks(read):
     assert read(saved(lambda file: pd.DataFrame(CLEAN).to_excel(file, engine="odf", index=False))) == CLEAN
 
 
+def test_percent_cells_are_read_as_shown(read):
+    formats = {"lvef": "0%", "hba1c": "0.0%", "sign": '0.00"%"', "plain": "0.00"}
+    shown = {"lvef": [29, 7.25], "hba1c": [29, 7.25], "sign": [0.29, 0.0725], "plain": [0.29, 0.0725]}
+    new, old = openpyxl.Workbook(), xlwt.Workbook()
+    new_sheet, old_sheet = new.create_sheet("data"), old.add_sheet("data")
+    for place, (name, number_format) in enumerate(formats.items(), 25):
+        for row, cell in enumerate([name, 0.29, 0.0725], 1):
+            new_sheet.cell(row + 1, place + 1, cell).number_format = number_format
+            old_sheet.write(row, place, cell, xlwt.easyxf(num_format_str=number_format))
+    assert read(saved(new.save)) == read(saved(old.save)) == shown
+
+    book, sheet = OpenDocumentSpreadsheet(), odf.table.Table(name="data")
+    book.spreadsheet.addElement(sheet)
+    sheet.addElement(row := odf.table.TableRow(numberrowsrepeated=2))
+    row.addElement(odf.table.TableCell(valuetype="float", value=0.29, numbercolumnsrepeated=2))
+    row.addElement(odf.table.TableCell(valuetype="percentage", value=0.29))
+    assert read(saved(book.save)) == {"x1": [0.29] * 2, "x2": [0.29] * 2, "x3": [29] * 2}
+
+
+def test_a_sheets_header_can_be_given_by_its_row(read):
+    rows = [[], [1, 2], ["a", "b"], ["Dose", "Age"], [5, 6]]
+    assert read(xlsx(data=rows), header_row=3, skip_rows=1) == {"a": [5], "b": [6]}
+    assert read.table["a"].label == "Dose"
+
+
 def test_cells_of_a_sheet_keep_their_meaning(read):
     rows = [
         [],
@@ -90,6 +117,8 @@ def test_several_sheets_of_data_are_named_and_one_can_be_chosen(read):
     content = xlsx(north=[["a", "b"], [1, 2]], south=[["a", "b"], [3, 4]])
     assert "'north', 'south'" in read.refusal(content, "several_sheets")
     assert read(content, sheet="south") == read(content, sheet="3") == {"a": [3], "b": [4]}
+    longer = xlsx(codes=[["a", "b"], [1, 2]], data=[["a", "b"], [3, 4], [5, 6]])
+    assert read.answered(longer) == {"a": [3, 5], "b": [4, 6]}
     assert "Did you mean 'south'" in read.refusal(content, "unknown_sheet", sheet="sout")
 
 

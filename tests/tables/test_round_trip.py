@@ -68,16 +68,20 @@ def saved(table, delimiter, decimal, grouped, quoting, line_end, encoding, gap, 
 
 @SEEDED
 @given(tables(), DIALECTS)
-def test_a_table_reads_back_as_itself_or_asks_for_the_decimal_mark(read, table, dialect):
+def test_a_table_reads_back_as_itself_or_asks(read, table, dialect):
     content = saved(table, **dialect)
     # No spreadsheet groups with points between commas or pipes, where `1.234` alone is taken for a fraction.
     unheard_of = dialect["decimal"] == "," and dialect["grouped"] and dialect["delimiter"] in ",|"
+    options = {"decimal": "," if unheard_of else None}
     try:
-        found = read(content, decimal="," if unheard_of else None)
+        found = read(content, **options)
     except Unusable as error:
-        if error.code != "ambiguous_decimal":
+        truth = {"ambiguous_decimal": {"decimal": dialect["decimal"]}, "ambiguous_encoding": {"encoding": "cp1252"}}
+        if error.code not in truth:
             raise AssertionError(error.detail) from error
-        found = read(content, decimal=dialect["decimal"])
+        for question in error.extra["questions"]:
+            options |= truth[question["code"]]
+        found = read(content, **options)
     assert found == table
 
 

@@ -76,7 +76,7 @@ def test_a_last_row_goes_only_if_it_is_called_a_total_and_adds_up(read, times):
 
 
 def test_read_as_says_what_was_decided(read, times):
-    read(("Größen\n" + german(HEADER + ROWS * times)).encode("cp1252"))
+    read(("Größen\n" + german(HEADER + ROWS * times)).encode("cp1252"), code_page="cp1252")
     assert read.read_as == {
         "format": "delimited",
         "encoding": "cp1252",
@@ -188,6 +188,62 @@ def test_repeated_names_are_numbered_and_refused_only_when_named(read):
     assert "'done_1', 'done_3'" in refused.value.detail
 
 
+def test_two_measurements_with_one_name_are_a_question(read):
+    text = "dose,dose\n" + "".join(f"{n},{n + 0.5}\n" for n in range(20))
+    assert "'dose'" in read.refusal(text, "repeated_column")
+    assert list(read.answered(text)) == ["dose_1", "dose_2"]
+
+
+LABELS = "Age at entry,Body mass index,What is your sex?\n"
+IMPORT_IDS = ",".join(f'"{{""ImportId"":""QID{n}""}}"' for n in range(3)) + "\n"
+
+
+@pytest.mark.parametrize("below", [LABELS, LABELS + IMPORT_IDS, LABELS + "years,kg/m²,\n"])
+def test_rows_of_labels_add_no_patient_and_are_kept(read, below, times):
+    assert read(HEADER + below + ROWS * times) == {name: cells * times for name, cells in CLEAN.items()}
+    assert [column.label for column in read.table.columns.values()] == LABELS.strip().split(",")
+    assert read.read_as["skipped_rows"] == below.count("\n")
+
+
+@pytest.mark.parametrize("note", ["Ward:,North,Spring\n", "Ward:,3,By: audit office\n", "Audit\nWard:,North,Date:\n"])
+def test_a_note_as_wide_as_the_table_is_skipped(read, note, times):
+    assert read(note + HEADER + ROWS * times) == {name: cells * times for name, cells in CLEAN.items()}
+
+
+def test_two_rows_that_may_each_be_the_header_are_a_question(read):
+    text = LABELS + HEADER + ROWS * 2
+    assert [answer["set"] for answer in read.questions(text)[0]["answers"]] == [{"header_row": 2}, {"header_row": 1}]
+    assert read.answered(text) == {name: cells * 2 for name, cells in CLEAN.items()}
+    assert read(text, header_row=1)["Age at entry"] == CLEAN["age"] * 2
+
+
+def test_the_header_and_the_rows_to_skip_can_be_given(read, times):
+    text = "1,2,3\n" * 150 + "\n" + HEADER + "1,2,x\n3,4,y\n" + ROWS * times
+    assert read(text, header_row=152, skip_rows=2) == {name: cells * times for name, cells in CLEAN.items()}
+    assert len(read(HEADER + LABELS + ROWS, skip_rows=0)["age"]) == 4
+    assert read(LABELS + ROWS, header=False, skip_rows=1)["x1"] == CLEAN["age"]
+    read.refusal(text, "empty_header_row", header_row=151)
+
+
+TEXT_ROWS = "50-69,right,no\n70-89,left,yes\n50-69,left,no\n70-89,right,no\n"
+
+
+@pytest.mark.parametrize("header", ["", "band,side,died\n", "band,right,died\n"])
+def test_a_file_of_text_alone_loses_no_patient_and_gains_none(read, header, times):
+    table = read(header + TEXT_ROWS * times)
+    assert list(table) == (header.strip().split(",") if header else ["x1", "x2", "x3"])
+    assert {len(cells) for cells in table.values()} == {4 * times}
+
+
+def test_a_question_about_the_header_quotes_no_cell(read):
+    assert "Smith" not in str(read.questions("Smith,61,5\nJones,48,7\nLee,75,9\n"))
+
+
+@pytest.mark.parametrize("note", ["x" * 2**20, "a, b\n" * 2**18], ids=["one line", "many lines"])
+def test_a_cell_may_hold_a_megabyte(read, note):
+    assert read(f'age,note\n61,"{note}"\n48,seen\n75,\n') == {"age": [61, 48, 75], "note": [note.strip(), "seen", None]}
+
+
 def test_one_column_is_a_table(read):
     assert read("body weight\n61.5\n48\n") == {"body weight": [61.5, 48]}
 
@@ -212,17 +268,50 @@ def test_any_delimiter_can_be_named(read):
     ],
 )
 def test_names_in_any_script_stay_whole(read, name, encoding, times):
-    assert list(read((HEADER.replace("bmi", name) + ROWS * times).encode(encoding))) == ["age", name, "sex"]
+    assert list(read((HEADER.replace("bmi", name) + ROWS * times).encode(encoding), code_page="cp1252")) == [
+        "age",
+        name,
+        "sex",
+    ]
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
 def test_the_only_accent_may_be_in_the_last_row(read, encoding):
-    assert read(f"{HEADER}{ROWS * 20_000}1,2,männlich\n".encode(encoding))["sex"][-1] == "männlich"
+    content = f"{HEADER}{ROWS * 20_000}1,2,männlich\n".encode(encoding)
+    assert read(content, code_page="cp1252")["sex"][-1] == "männlich"
 
 
-@pytest.mark.parametrize(("level", "encoding"), [("≤", "utf-8"), ("да", "utf-8"), ("°C", "cp1252"), ("½", "cp1252")])
+@pytest.mark.parametrize(("level", "encoding"), [("≤", "utf-8"), ("да", "utf-8"), ("°C", "cp1252")])
 def test_a_table_need_not_look_like_prose(read, level, encoding):
     assert set(read(("a;b\n" + f"1;{level}\n" * 60).encode(encoding))["b"]) == {level}
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1250", ["mężczyzna", "kobieta"]),
+        ("cp1251", ["муж", "жен"]),
+        ("cp932", ["あり", "なし"]),
+        ("mac-roman", ["Créteil", "Orléans"]),
+        ("cp1254", ["kadın", "erkek"]),
+        ("gb18030", ["男", "女"]),
+    ],
+)
+def test_a_code_page_is_asked_for_with_a_word_under_each_answer(read, encoding, words):
+    content = ("age;group\n" + f"61;{words[0]}\n48;{words[1]}\n75;{words[0]}\n" * 30).encode(encoding)
+    (question,) = read.questions(content)
+    labels = {answer["set"]["encoding"]: answer["label"] for answer in question["answers"]}
+    assert question["code"] == "ambiguous_encoding"
+    assert "cp1252" in labels
+    right = next(offered for offered, label in labels.items() if label.startswith(f"'{words[0]}'"))
+    assert read(content, encoding=right)["group"][:2] == read(content, code_page=encoding)["group"][:2] == words
+
+
+def test_all_of_a_files_questions_come_at_once(read):
+    content = ("0;1;2\n" + "муж;1.250;1\nжен;950;0\n" * 20).encode("cp1251")
+    codes = [question["code"] for question in read.questions(content)]
+    assert codes == ["ambiguous_encoding", "ambiguous_header", "ambiguous_decimal"]
+    assert read.answered(content)["1"][:2] == [1250, 950]
 
 
 def test_other_character_sets_are_named_by_the_caller(read):

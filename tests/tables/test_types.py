@@ -26,6 +26,8 @@ def column(read):
         (["1,5", "2.5"], [1.5, 2.5]),
         (["１２．５", "－３", "7"], [12.5, -3, 7]),
         (["05.5", "10"], [5.5, 10]),
+        (["7.0%", "42%", "-3 %", "12"], [7, 42, -3, 12]),
+        (["7,5\u00a0%", "42％"], [7.5, 42]),
         (["1", "", "NA", "n/a", "#N/A", "NaN", "NULL", ".", "None"], [1, *[None] * 8]),
         (["1", "#NULL!", "#NV", "<NA>", "<undefined>", "<missing>", "\\N"], [1, *[None] * 6]),
     ],
@@ -80,6 +82,54 @@ def test_identifiers_keep_every_digit(column, cells):
     assert column(*cells) == (cells, "text")
 
 
+@pytest.mark.parametrize(
+    ("name", "cells", "kind"),
+    [
+        ("age", [45, 61, 102], "number"),
+        ("v7", [*range(35, 110)] * 2, "number"),
+        ("v7", [*range(80, 190, 10)] * 9, "number"),
+        ("age", [1, 2, 3] * 20, "text"),
+        ("v7", range(40, 140), "text"),
+        ("v7", [*range(1, 60)] * 3, "text"),
+        ("v7", [8, 38, 42, 153, 250, 276, 401, 410, 428, 486, 599] * 20, "text"),
+        ("PatientID", [*range(35, 110)] * 2, "text"),
+        ("site", [*range(35, 60)] * 4, "text"),
+    ],
+)
+def test_padded_measurements_are_numbers_while_ids_and_codes_keep_their_zeros(read, name, cells, kind):
+    found = read(f"{name},y\n" + "".join(f"{cell:03},1\n" for cell in cells))[name]
+    assert found == [cell if kind == "number" else f"{cell:03}" for cell in cells]
+
+
+@pytest.mark.parametrize(
+    ("cells", "ranges"),
+    [
+        (["2024-01-04", "2024-05-09", "2024-10-14"], ["1-4", "5-9", "10-14"]),
+        (["01.04.2024", "05.09.2024", "01.10.2014", "15-19"], ["1-4", "5-9", "10-14", "15-19"]),
+        (["0-2", "5-Mar", "Jun-08", "11. Sep", "Dec-14"], ["0-2", "3-5", "6-8", "9-11", "12-14"]),
+    ],
+)
+def test_ranges_that_excel_turned_into_dates_are_ranges_again(column, cells, ranges):
+    assert column(*cells * 3) == (ranges * 3, "text")
+
+
+@pytest.mark.parametrize(
+    "cells", [["2024-01-01", "2024-02-01", "2024-03-01"], ["2021-01-04", "2022-05-09", "2023-10-14"]]
+)
+def test_a_few_true_dates_stay_dates(column, cells):
+    assert column(*cells * 3) == (cells * 3, "date")
+
+
+@pytest.mark.parametrize("cells", [["<30%", "30-40%", ">40%"], ["0%", "0%", "0%", "1-49%", "50-99%", "100%"]])
+def test_bands_of_percent_are_levels(column, cells):
+    assert column(*cells) == (cells, "text")
+
+
+def test_a_percent_means_the_same_in_a_call_as_in_a_file():
+    assert [to_number(cell) for cell in ("42%", " 7.0 %", "%", "5%%", "30-40%")] == [42, 7, None, None, None]
+    assert level_key("25.0 %") == level_key(25)
+
+
 def test_text_among_numbers_is_mixed_and_the_numbers_have_points(column):
     assert column("1,5", "<0,5", "2") == (["1.5", "<0,5", "2"], "mixed")
 
@@ -92,7 +142,8 @@ def test_text_among_numbers_is_mixed_and_the_numbers_have_points(column):
         ["1.5", "2.5", "inf"],
         ["1.5", "2.5", "1e999"],
         [f"{n}.5-" for n in range(20)],
-        [f"{n}%" for n in range(20)],
+        [*(f"{n}%" for n in range(20, 60, 5)), ">55%"],
+        ["25%", "30%", "35%", "not seen"],
         [f"{n} kg" for n in range(60, 80)],
     ],
 )

@@ -9,7 +9,7 @@ from service.api.calls import Call, answer
 from service.api.documentation import EXAMPLE_DATASET
 from service.api.routing import Needs, guarded_router
 from service.api.uploads import received_file
-from service.operations.datasets import DatasetName, Upload, upload
+from service.operations.datasets import DatasetName, Upload, UploadedDataset, upload
 from service.settings import shipped
 from service.store import datasets
 from service.store.datasets import Dataset, DatasetEntry
@@ -33,7 +33,9 @@ class UploadQuery(ReadOptions):
     """Stands for the id, as long as no other file has this name."""
 
 
-@router.post("/datasets", status_code=201, response_model=Dataset, openapi_extra={"requestBody": {"content": BODY}})
+@router.post(
+    "/datasets", status_code=201, response_model=UploadedDataset, openapi_extra={"requestBody": {"content": BODY}}
+)
 @Needs("train", upload=True)
 async def upload_dataset(call: Call, query: Annotated[UploadQuery, Query()]) -> Response:
     """Send a table of past patients, as the whole body or as the form field `file`. Its content decides the format."""
@@ -51,8 +53,8 @@ def list_datasets(call: Call, paging: Annotated[Paging, Query()]) -> Response:
 @router.get("/datasets/{dataset}", response_model=Dataset)
 @Needs("read")
 def read_dataset(call: Call, dataset: DatasetPath) -> Response:
-    """How the file was read, and a profile of each column."""
-    return answer(datasets.find_dataset(call.services.database, dataset))
+    """How the file was read, and a profile of each column. One that shows rare levels is audited."""
+    return answer(datasets.show_dataset(call.services.database, dataset))
 
 
 @deleting.delete("/datasets/{dataset}", status_code=204)

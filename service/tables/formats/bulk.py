@@ -15,9 +15,10 @@ import polars as pl
 from service.settings import Limits
 from service.tables.cells import is_missing
 from service.tables.formats.decoding import BLOCK
-from service.tables.layout import JUDGED_ROWS, Layout, filled_width, usual_length
+from service.tables.layout import Layout, filled_width, usual_length
 from service.tables.numerals import marks_of
 from service.tables.options import Decimal, ReadAs, ReadOptions
+from service.tables.rows import JUDGED_ROWS
 from service.tables.series import Cells
 from service.tables.sizes import check_shape, most_rows
 
@@ -59,7 +60,8 @@ def _fractional_columns(layout: Layout, delimiter: str, chosen: Decimal | None) 
     proven: dict[int, Decimal] = {}
     for place, cells in enumerate(zip_longest(*(row.cells for row in layout.data[:JUDGED_ROWS]), fillvalue="")):
         readings = {tuple(marks_of(cell)) for cell in cells if not is_missing(cell)} - {(".", ",")}
-        if len(readings) == 1 and (marks := readings.pop()) and marks[0] != delimiter:
+        has_percents = any(cell.endswith("%") for cell in cells)
+        if len(readings) == 1 and not has_percents and (marks := readings.pop()) and marks[0] != delimiter:
             proven[place] = marks[0]
     mark = chosen or (Counter(proven.values()).most_common(1)[0][0] if proven else ".")
     return mark, {place for place in proven if proven[place] == mark}

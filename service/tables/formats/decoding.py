@@ -1,17 +1,46 @@
 """The bytes of a text file as UTF-8."""
 
 import codecs
-import math
+import re
 import shutil
+from collections import Counter
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
+import chardet
+
 from service.errors import Unusable, shown
-from service.tables.options import ReadOptions
+from service.questions import Answer, Question
 
 BLOCK = 2**18
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+# In the order in which they are offered, after the detector's choice.
+CODE_PAGES = {
+    "cp1252": "Western European",
+    "cp1250": "Central European",
+    "cp1251": "Cyrillic",
+    "mac-roman": "Western European, from a Mac",
+    "cp932": "Japanese",
+    "gb18030": "Simplified Chinese",
+    "big5hkscs": "Traditional Chinese",
+    "cp949": "Korean",
+    "cp1253": "Greek",
+    "cp1254": "Turkish",
+    "cp1257": "Baltic",
+    "cp1255": "Hebrew",
+    "cp1256": "Arabic",
+    "cp874": "Thai",
+    "cp850": "Western European, from DOS",
+    "iso8859-2": "Central European, from Unix",
+    "koi8-r": "Russian, from Unix",
+    "euc_jis_2004": "Japanese, from Unix",
+}
+WORD = re.compile(rb'[A-Za-z]{0,20}[\x80-\xff][^\s,;|"]{0,21}')
+# A capital or a sign inside a word, as in `CrŽteil` from a Mac, which the detector may still take for Windows-1252.
+GARBLED_IN_CP1252 = re.compile(rb"[\x81-\x90\x98\x9d\x9f\xa1\xa3\xa5\xaf\xb3\xb9\xbe\xbf](?<=[a-z].)[a-z]")
+JUDGED_WORDS = 1000
 
 
 @dataclass(frozen=True)
@@ -25,8 +54,9 @@ class Text:
         return self.path.open(encoding="utf-8-sig", newline="")
 
 
-def decoded(path: Path, options: ReadOptions, scratch: Path) -> Text:
-    encoding = options.encoding or _encoding_of(path)
+def decoded(path: Path, given: str | None, code_page: str | None, scratch: Path, questions: list[Question]) -> Text:
+    """In the `given` encoding, else in Unicode, else in the clinic's `code_page`, else in the likeliest one."""
+    encoding = given or _encoding_of(path, code_page, questions)
     try:
         # A lookup alone would accept codecs that are not character sets, such as zlib.
         "a".encode(encoding)
@@ -50,20 +80,55 @@ def undecodable() -> Unusable:
     )
 
 
-def _encoding_of(path: Path) -> str:
-    """Judged by the first block that is not plain ASCII, on which the candidates agree."""
-    with path.open("rb") as file:
-        while (sample := file.read(BLOCK)) and sample.isascii():
-            pass
-        if not sample:
-            return "utf-8"
-        # End between characters.
-        while len(sample) < 2 * BLOCK and not sample[-2:].isascii() and (more := file.read(2)):
-            sample += more
-    from charset_normalizer import from_bytes
+def _encoding_of(path: Path, code_page: str | None, questions: list[Question]) -> str:
+    """Unicode is beyond doubt. No detector is sure of a code page, so any reading but the usual one is a question."""
+    content = path.read_bytes()
+    found = chardet.detect(
+        content, max_bytes=len(content) or 1, include_encodings=[*UNICODE, *CODE_PAGES], compat_names=False
+    )["encoding"]
+    # There is no name for bytes that seem binary, as a short file with DOS's Ctrl-Z does.
+    if found in (None, "ascii", "utf-8-sig"):
+        return "utf-8"
+    if found.startswith("utf"):
+        return found
+    if code_page:
+        return code_page
+    beyond_ascii = content.translate(None, bytes(range(128)))
+    if beyond_ascii.decode(found, "replace") == beyond_ascii.decode("cp1252", "replace"):
+        found = "cp1252"
+    if found == "cp1252" and not GARBLED_IN_CP1252.search(content):
+        return found
+    questions.append(_encoding_question(content, found))
+    return found
 
-    # The library ranks by likeness to prose, which a table lacks: it took valid UTF-8 with `≤` for Windows-1252.
-    fitting = from_bytes(sample, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-    if not fitting:
-        raise undecodable()
-    return min((match.encoding for match in fitting), key=ENCODINGS.index)
+
+def _encoding_question(content: bytes, likeliest: str) -> Question:
+    """Offers each code page that can read the file, and reads it otherwise than those before it."""
+    words = Counter(found[0] for found in islice(WORD.finditer(content), JUDGED_WORDS))
+    # The commonest word is a category or a column's name, and not a patient's.
+    by_count = [word for word, _ in words.most_common()]
+    readings: dict[str, list[str]] = {}
+    for encoding in dict.fromkeys([likeliest, *CODE_PAGES]):
+        reading = [word.decode(encoding, "replace") for word in by_count]
+        if encoding == "cp1252" or (reading not in readings.values() and _can_read(content, encoding)):
+            readings[encoding] = reading
+    differing = (place for place, word in enumerate(readings["cp1252"]) if word != readings[likeliest][place])
+    place = next(differing, 0)
+    return Question(
+        code="ambiguous_encoding",
+        column=None,
+        detail="The file is not in Unicode, and its letters can be read in several ways. Pass the one that spells it "
+        f"right, such as encoding={likeliest}, or set CLINLOGIT_CODE_PAGE on the server for all such files.",
+        answers=[
+            Answer(label=f"{shown(reading[place])}: {CODE_PAGES[encoding]} ({encoding})", set={"encoding": encoding})
+            for encoding, reading in readings.items()
+        ],
+    )
+
+
+def _can_read(content: bytes, encoding: str) -> bool:
+    try:
+        content.decode(encoding)
+    except UnicodeDecodeError:
+        return False
+    return True

@@ -2,31 +2,33 @@
 
 import csv
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TextIO
 
 import polars as pl
 
 from service.errors import Unusable
+from service.questions import Question
 from service.settings import Limits
 from service.tables.formats.bulk import read_bulk
 from service.tables.formats.decoding import Text
 from service.tables.formats.dialect import WHITESPACE, sample_rows, split_rows
-from service.tables.layout import Layout, Row, filled_width, find_layout, usual_length
+from service.tables.layout import Layout, filled_width, find_layout, usual_length
 from service.tables.options import ReadAs, ReadOptions
+from service.tables.rows import Row
 from service.tables.series import Cells
-from service.tables.sizes import check_shape
+from service.tables.sizes import LONGEST_TEXT, check_shape
 
-LONGEST_LINE = 2**22
 HEAD_CHARACTERS = 2**18
 HEAD_LINES = 10
 
 
-def read_delimited(text: Text, options: ReadOptions, limits: Limits, scratch: Path) -> Cells:
+def read_delimited(text: Text, options: ReadOptions, limits: Limits, scratch: Path, questions: list[Question]) -> Cells:
     with text.open() as file:
-        head = _head(_lines(file))
+        head = _head(_lines(file), HEAD_LINES + (options.header_row or 0) + (options.skip_rows or 0))
     delimiter, rows = sample_rows(head, options)
-    layout = find_layout(rows, options.header)
+    layout = find_layout(rows, options, questions)
     check_shape(0, filled_width(layout.names), limits)
     read_as = ReadAs(
         format="aligned" if delimiter == WHITESPACE else "delimited",
@@ -36,7 +38,7 @@ def read_delimited(text: Text, options: ReadOptions, limits: Limits, scratch: Pa
         skipped_rows=layout.skipped_rows,
     )
     if cells := read_bulk(text.path, head, layout, read_as, options, limits):
-        return cells
+        return replace(cells, labels=dict(enumerate(layout.labels)))
 
     names = _with_row_labels(layout, head)
     even = scratch / "even"
@@ -46,22 +48,26 @@ def read_delimited(text: Text, options: ReadOptions, limits: Limits, scratch: Pa
         # Stands in for the header, lest Polars take the first cell for a BOM or a sign of compression.
         writer.writerow(range(min(len(names), limits.max_columns)))
         writer.writerows(_evened(rows_below, names, layout, delimiter, limits))
-    return Cells(names[: limits.max_columns], pl.read_csv(even, infer_schema=False, glob=False).get_columns(), read_as)
+    columns = pl.read_csv(even, infer_schema=False, glob=False).get_columns()
+    return Cells(names[: limits.max_columns], columns, read_as, labels=dict(enumerate(layout.labels)))
 
 
 def _lines(file: TextIO) -> Iterator[str]:
-    while line := file.readline(LONGEST_LINE):
-        if len(line) == LONGEST_LINE:
-            raise Unusable("line_too_long", f"A line has over {LONGEST_LINE:,} characters, so this is not a table.")
+    while line := file.readline(LONGEST_TEXT):
+        if len(line) == LONGEST_TEXT:
+            raise Unusable("line_too_long", f"A line has over {LONGEST_TEXT:,} characters, so this is not a table.")
         yield line
 
 
-def _head(lines: Iterable[str]) -> list[str]:
-    head, size = [], 0
+def _head(lines: Iterable[str], fewest_lines: int) -> list[str]:
+    """The first lines. They go on to the end of a long quoted cell."""
+    head, size, n_quotes = [], 0, 0
     for line in lines:
         head.append(line)
         size += len(line)
-        if size > HEAD_CHARACTERS and len(head) >= HEAD_LINES:
+        n_quotes += line.count('"')
+        in_cell = n_quotes % 2 and size < LONGEST_TEXT
+        if size > HEAD_CHARACTERS and len(head) >= fewest_lines and not in_cell:
             break
     return head
 

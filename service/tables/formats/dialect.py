@@ -6,13 +6,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from service.errors import Unusable
-from service.tables.layout import SAMPLE_ROWS, Row, table_start, usual_length
+from service.tables.layout import SAMPLE_ROWS, table_start, usual_length
 from service.tables.options import ReadOptions
+from service.tables.rows import Row
+from service.tables.sizes import LONGEST_TEXT
 
 WHITESPACE = "whitespace"
 # A comma or space is often part of a cell, so the rarer characters come first.
 DELIMITERS = ["\t", "|", ";", ",", WHITESPACE]
 SEP_LINE = re.compile(r'"?sep=([\t!#-~])"?[,;\t ]*[\r\n]', re.IGNORECASE)
+
+csv.field_size_limit(LONGEST_TEXT)
 
 
 def split_rows(lines: Iterable[str], delimiter: str, after_line: int = 0) -> Iterator[Row]:
@@ -51,21 +55,22 @@ def sample_rows(head: Sequence[str], options: ReadOptions) -> tuple[str, list[Ro
     """The delimiter of a file that starts with these lines, and its first rows."""
     declared = SEP_LINE.match(head[0]) if head else None
     given = {"tab": "\t", " ": WHITESPACE}.get(options.delimiter or "", options.delimiter) or (declared and declared[1])
+    above = options.header_row - 1 if options.header_row else int(bool(declared))
     if given:
-        return given, _sample(head, given, after_line=bool(declared), least=1)
+        return given, _sample(head, given, above, least=1)
     text = "".join(head)
-    samples = {d: _sample(head, d) for d in DELIMITERS if (" " if d == WHITESPACE else d) in text}
+    samples = {d: _sample(head, d, above) for d in DELIMITERS if (" " if d == WHITESPACE else d) in text}
     agreement = {d: _agreement(rows) for d, rows in samples.items()}
     likely = [d for d in samples if agreement[d] > 0.75 * max(agreement.values())]
     if not likely:
-        return ",", _sample(head, ",", least=1)
+        return ",", _sample(head, ",", above, least=1)
     if likely[-2:] == [",", WHITESPACE] and all(all(row.is_number) for row in samples[WHITESPACE][-3:]):
         likely.remove(",")
     delimiter = min(likely, key=lambda d: _misfit(samples[d], d, options.header))
     return delimiter, samples[delimiter]
 
 
-def _sample(head: Sequence[str], delimiter: str, after_line: int = 0, least: int = 0) -> list[Row]:
+def _sample(head: Sequence[str], delimiter: str, after_line: int, least: int = 0) -> list[Row]:
     rows: list[Row] = []
     # The head may end inside a quoted cell. A true fault is met again, and named, when the whole file is read.
     try:

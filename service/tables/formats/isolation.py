@@ -11,17 +11,19 @@ import orjson
 from service.errors import Unusable
 from service.settings import MEGABYTE, Limits
 from service.tables.formats import native
+from service.tables.formats.decoding import undecodable
 from service.tables.sizes import check_unpacked, unpacks_too_large
 
 INTERPRETER_BYTES = 256 * MEGABYTE
 OUT_OF_MEMORY = re.compile(rb"(?i)memory ?(error|allocation)|allocate memory|cell limit exceeded")
+WRONG_ENCODING = re.compile(rb"UnicodeDecodeError|requested encoding|unsupported character set")
 
 
 def run_native(reader: Literal["sheets", "labelled"], limits: Limits, **arguments: object) -> Any:
     request = {"reader": reader, "memory": limits.max_unpacked_bytes + INTERPRETER_BYTES, "arguments": arguments}
     try:
         done = subprocess.run(
-            [sys.executable, "-P", native.__file__],
+            [sys.executable, "-P", "-m", native.__name__],
             input=orjson.dumps(request),
             capture_output=True,
             timeout=limits.max_work_seconds,
@@ -35,6 +37,8 @@ def run_native(reader: Literal["sheets", "labelled"], limits: Limits, **argument
         raise unpacks_too_large(limits)
     if b"PasswordError" in done.stderr:
         raise Unusable("unreadable_file", "The workbook has a password. Save a copy without one.")
+    if WRONG_ENCODING.search(done.stderr):
+        raise undecodable()
     done.check_returncode()
     check_unpacked(len(done.stdout), limits)
     return orjson.loads(done.stdout)

@@ -1,7 +1,7 @@
 """A script that runs the native readers of workbooks, SPSS, Stata and SAS, and prints what they find as JSON.
 
 It is a process of its own, with capped memory, as they abort or crash on some files: two distant cells make calamine
-allocate all that lies between. It imports nothing of the service, so that it starts in a few milliseconds.
+allocate all that lies between. It imports next to nothing of the service, so that it starts in a few milliseconds.
 """
 
 import gc
@@ -9,6 +9,8 @@ import sys
 from typing import Any
 
 import orjson
+
+from service.tables.formats.percent_cells import percent_cells
 
 
 def sheets(path: str, wanted: str | None) -> dict[str, Any]:
@@ -31,6 +33,9 @@ def sheets(path: str, wanted: str | None) -> dict[str, Any]:
                 sheet, merged = workbook.get_sheet_by_name(name, load_merged_cells=False), []
             rows = sheet.to_python(empty_as_none=True)
             top, left = sheet.start or (0, 0)
+            for line, column in percent_cells(path, name):
+                if 0 <= line - top < len(rows) and 0 <= column - left < sheet.width:
+                    rows[line - top][column - left] = _as_percent(rows[line - top][column - left])
             # A cell merged downwards holds for each of its rows, though only the first stores it.
             for (first, column), (last, _) in merged:
                 if first >= top and 0 <= column - left < sheet.width:
@@ -38,6 +43,11 @@ def sheets(path: str, wanted: str | None) -> dict[str, Any]:
                         row[column - left] = rows[first - top][column - left]
             found[name] = {"first_line": top + 1, "rows": rows}
     return {"names": names, "sheets": found}
+
+
+def _as_percent(cell: Any) -> Any:
+    """A sheet stores 29% as 0.29. Excel's 15 digits round off the error of the product, 28.999999999999996."""
+    return float(f"{cell * 100:.15g}") if type(cell) in (int, float) else cell
 
 
 def labelled(

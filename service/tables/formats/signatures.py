@@ -2,6 +2,9 @@
 
 import re
 
+from service.errors import Unusable
+
+FORMATS = "CSV or other delimited text, xlsx, xls, ods, SPSS, Stata, SAS, Parquet or JSON records"
 SAS_MAGIC = rb"\0{12}\xc2\xea\x81"
 # The first that matches counts. A pattern that could start a line of text also asks for a NUL, which text never has.
 SIGNATURES = {
@@ -44,3 +47,9 @@ SIGNATURES = {
 def kind_of(start: bytes) -> str:
     """The name of the format, or `text` for a file that starts like none of them."""
     return next((kind for kind, pattern in SIGNATURES.items() if re.match(pattern, start, re.DOTALL)), "text")
+
+
+def unsupported(kind: str) -> Unusable:
+    return Unusable(
+        "unsupported_format", f"The file's format, {kind}, is not read. Send the table itself, as {FORMATS}."
+    )
