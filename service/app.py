@@ -11,7 +11,6 @@ from fastapi import FastAPI, Request, Response
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
-from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp
 
 from service.api.batching import Batcher
@@ -30,6 +29,7 @@ from service.api.routers import (
     evaluations,
     fhir,
     health,
+    inputs,
     jobs,
     keys,
     models,
@@ -40,6 +40,7 @@ from service.api.routers import (
     v2,
 )
 from service.api.uploads import sweep_uploads
+from service.api.workbench import workbench_routes
 from service.errors import NotFound, WrongMethod
 from service.jobs.durable import Jobs
 from service.jobs.large_bodies import LargeBodies
@@ -57,6 +58,7 @@ ROUTERS = (
     v2.router,
     fhir.router,
     cds.router,
+    inputs.router,
     datasets.router,
     models.router,
     evaluations.router,
@@ -94,7 +96,7 @@ def create_app() -> FastAPI:
         lifespan=_lifespan,
     )
     app.router.routes[:0] = [route for router in ROUTERS for route in router.routes]
-    app.add_route("/", lambda _: RedirectResponse("docs"), include_in_schema=False)
+    app.router.routes += workbench_routes()
     inferred = app.openapi
     app.openapi = cache(lambda: complete(app, inferred()))  # type: ignore[method-assign]
     app.middleware_stack = _middleware(app, Settings())
