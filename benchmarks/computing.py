@@ -14,7 +14,7 @@ from benchmarks.measuring import PEERS, Cost, environment, fresh_service, megaby
 from benchmarks.tables import Race
 from service.stats.fit.estimators import estimate
 from service.stats.fit.likelihood import Sample, expit
-from tests.harness.service import ROOT, Service
+from tests.harness.service import ROOT, Service, free_port
 
 REPEATS = 4
 LOOCV_TARGETS = {(462, 9): 10, (1000, 20): None, (10_000, 20): 500, (100_000, 20): 5000, (1_000_000, 20): None}
@@ -37,6 +37,12 @@ def train() -> Iterator[Race]:
             ("read-c", "The same, beside `read_csv`'s defaults", "pandas, statsmodels"),
         ]:
             yield Race(work, ours, replace(fastest(job, folder, "statsmodels"), who=who), 2)
+
+    ours = through_http(lambda service, seed: timed(service.train, as_csv(cohort(600_000, 22, seed))))
+    with saved(600_000, 22) as folder:
+        cohort(600_000, 22).write_csv(folder / "cohort.csv")
+        peer = script_cost("H2O", environment("h2o") / "python", PEERS / "h2o_training.py", folder, free_port())
+    yield Race("Upload and train, 600,000 × 22, both over REST", ours, peer, 5)
 
 
 def loocv() -> Iterator[Race]:

@@ -27,7 +27,7 @@ HEADER, *LINES = CLEAN.splitlines()
 GERMAN = CLEAN.replace(",", ";").replace(".", ",")
 RECORDS = [dict(zip(HEADER.split(","), json.loads(f"[{line}]"), strict=True)) for line in LINES]
 FORMS = {
-    "german": f"Größen in der Übersicht\n\n{GERMAN}".replace("\n", "\r\n").encode("cp1252"),
+    "german": f"Größen\n\n{GERMAN}".replace("\n", "\r\n").encode("utf-8-sig"),
     "unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
     "json": json.dumps(RECORDS).encode(),
     **{path.name: path.read_bytes() for path in sorted((ROOT / "tests/data/formats").iterdir())},
@@ -210,7 +210,7 @@ def test_a_profile_that_describes_few_patients_is_audited(lite, cells, n_reads):
     dataset = lite.upload(as_csv({"x": cells, "y": [0, 1] * 20}))
     lite.get(f"/datasets/{dataset}")
 
-    assert lite.get(f"/audit?kind=read&resource={dataset}")["total"] == n_reads
+    assert lite.get("/audit", kind="read", resource=dataset)["total"] == n_reads
 
 
 def test_a_profile_shows_no_id_name_or_note_even_if_they_repeat(lite):

@@ -3,8 +3,9 @@
 import codecs
 import re
 import shutil
-from collections import Counter
+from collections import Counter, deque
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
@@ -82,13 +83,14 @@ def undecodable() -> Unusable:
 
 def _encoding_of(path: Path, code_page: str | None, questions: list[Question]) -> str:
     """Unicode is beyond doubt. No detector is sure of a code page, so any reading but the usual one is a question."""
+    if _is_utf8(path):
+        return "utf-8"
     content = path.read_bytes()
     found = chardet.detect(
-        content, max_bytes=len(content) or 1, include_encodings=[*UNICODE, *CODE_PAGES], compat_names=False
+        content, max_bytes=len(content), include_encodings=[*UNICODE, *CODE_PAGES], compat_names=False
     )["encoding"]
-    # There is no name for bytes that seem binary, as a short file with DOS's Ctrl-Z does.
-    if found in (None, "ascii", "utf-8-sig"):
-        return "utf-8"
+    if found in (None, "ascii"):
+        raise undecodable()
     if found.startswith("utf"):
         return found
     if code_page:
@@ -100,6 +102,19 @@ def _encoding_of(path: Path, code_page: str | None, questions: list[Question]) -
         return found
     questions.append(_encoding_question(content, found))
     return found
+
+
+def _is_utf8(path: Path) -> bool:
+    """Most files are, and the detector would take as long to say so as Polars takes to parse them."""
+    with path.open("rb") as file:
+        # UTF-16 without a BOM would pass too, but for its NULs.
+        if b"\0" in file.peek():
+            return False
+        try:
+            deque(codecs.iterdecode(iter(partial(file.read, BLOCK), b""), "utf-8"), maxlen=0)
+        except UnicodeDecodeError:
+            return False
+    return True
 
 
 def _encoding_question(content: bytes, likeliest: str) -> Question:
