@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from service.stats.gaussian import fill_gaps, fit_gaussian
+from service.stats.imputation.gaussian import Gaussian
 from service.stats.metrics.sample_size import Requirement, required_patients
 from service.stats.splines import default_knots, spline_basis
 
@@ -58,7 +58,7 @@ def test_imputer_copes_with_constant_and_copied_columns_and_empty_rows():
     expected = np.r_[x, [[9.5, 9.5, 3]]]
     x = np.r_[x, np.full((1, 3), np.nan)]
     x[4, 0] = x[7, 2] = x[15, 1:] = np.nan
-    assert_allclose(fill_gaps(x, *fit_gaussian(x)), expected, atol=0.03)
+    assert_allclose(Gaussian.fit(x).expected(x), expected, atol=0.03)
 
 
 def test_sample_size_matches_pmsampsize():

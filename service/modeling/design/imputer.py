@@ -1,6 +1,6 @@
-"""Fill each gap with what the patient's other predictors suggest. The outcome plays no part."""
+"""What a patient's other inputs say about the missing ones. The outcome plays no part."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Self
 
@@ -8,61 +8,117 @@ import numpy as np
 
 from service.modeling.design.inputs import Categorical, Input
 from service.schema import Schema
-from service.stats.arrays import Floats
-from service.stats.gaussian import fill_gaps, fit_gaussian
+from service.stats.arrays import Floats, Ints
+from service.stats.imputation.gaussian import Gaussian
+from service.stats.imputation.variables import (
+    Continuous,
+    Discrete,
+    Variable,
+    column_slices,
+    quantiles_of,
+    to_columns,
+)
 
 MOST_ROWS = 20_000
+"""It learns from evenly spaced rows, about this many: more would hardly change a mean or a correlation."""
+
+FEWEST_VALUES = 100
+"""An input that is seldom measured adds rows of its own, up to this many."""
 
 
 class Imputer(Schema):
-    """A multivariate normal over the numbers and the levels' indicators."""
+    """A multivariate normal over the numbers and the levels' indicators. Values are coded, (inputs, n)."""
 
     mean: list[float]
     covariance: list[list[float]]
+    quantiles: dict[str, list[float]] | None = None
+    """Under multiple imputation, each number's quantiles. The normal is then over their normal scores."""
 
     @classmethod
-    def learn(cls, predictors: Sequence[Input], values: Floats) -> Self:
-        stride = values.shape[1] // MOST_ROWS + 1
+    def learn(
+        cls, inputs: Sequence[Input], values: Floats, multiple: bool = False, weights: Floats | None = None
+    ) -> Self:
         chosen = np.zeros(values.shape[1], bool)
-        chosen[::stride] = True
-        for present in ~np.isnan(values):  # A sparse predictor must be learned too.
-            chosen[np.flatnonzero(present)[:100]] |= present[chosen].sum() < 100
-        mean, covariance = fit_gaussian(_spread_out(predictors, values[:, chosen]))
-        return cls(mean=mean.tolist(), covariance=covariance.tolist())
+        chosen[:: values.shape[1] // MOST_ROWS + 1] = True
+        for present in ~np.isnan(values):
+            if present[chosen].sum() < FEWEST_VALUES:
+                chosen[np.flatnonzero(present)[:FEWEST_VALUES]] = True
+        values, quantiles = values[:, chosen], None
+        if multiple:
+            pairs = zip(inputs, values, strict=True)
+            quantiles = {entry.name: quantiles_of(own).tolist() for entry, own in pairs if not _is_discrete(entry)}
+        columns = to_columns(_variables(inputs, quantiles), values)
+        normal = Gaussian.fit(columns.T, None if weights is None else weights[chosen])
+        return cls(mean=normal.mean.tolist(), covariance=normal.covariance.tolist(), quantiles=quantiles)
 
-    def keeping(self, predictors: Sequence[Input], names: set[str]) -> "Imputer":
-        kept = np.repeat([p.name in names for p in predictors], [_width(p) for p in predictors])
-        mean, covariance = self._moments
-        return Imputer(mean=mean[kept].tolist(), covariance=covariance[np.ix_(kept, kept)].tolist())
+    @property
+    def is_multiple(self) -> bool:
+        """Then a risk is the mean over what the gaps could be, and not the risk at their expected values."""
+        return self.quantiles is not None
 
-    def fill(self, predictors: Sequence[Input], values: Floats) -> Floats:
-        """For coded values (predictors, n): the expected number, within the training range, or the likeliest level."""
+    def variables(self, inputs: Sequence[Input]) -> list[Variable]:
+        return _variables(inputs, self.quantiles)
+
+    def keeping(self, inputs: Sequence[Input], names: Collection[str]) -> "Imputer":
+        """The marginal distribution of some of the inputs."""
+        widths = [variable.width for variable in self.variables(inputs)]
+        kept = np.repeat([entry.name in names for entry in inputs], widths)
+        return Imputer(
+            mean=self._normal.mean[kept].tolist(),
+            covariance=self._normal.covariance[np.ix_(kept, kept)].tolist(),
+            quantiles=self.quantiles and {name: own for name, own in self.quantiles.items() if name in names},
+        )
+
+    def fill(self, inputs: Sequence[Input], values: Floats) -> Floats:
+        """Each gap's expected number, within the training range, or its likeliest level.
+
+        Single imputation gives a 0/1 input its chance of being 1.
+        """
         rows = np.flatnonzero(np.isnan(values).any(axis=0))
         if not len(rows):
             return values
-        expected = fill_gaps(_spread_out(predictors, values[:, rows]), *self._moments).T
-        parts = np.split(expected, np.cumsum([_width(p) for p in predictors])[:-1])
+        variables = self.variables(inputs)
+        expected = self._normal.expected(to_columns(variables, values[:, rows]).T).T
+        if not self.is_multiple:
+            pairs = zip(inputs, variables, strict=True)
+            variables = [own if isinstance(entry, Categorical) else _continuous(entry) for entry, own in pairs]
         filled = values.copy()
-        for predictor, part, own in zip(predictors, parts, filled, strict=True):
-            if isinstance(predictor, Categorical):
-                guess = np.vstack([1 - part.sum(axis=0), part]).argmax(axis=0)
-            else:
-                guess = np.clip(part[0], *predictor.limits[1:3])
-            own[rows] = np.where(np.isnan(own[rows]), guess, own[rows])
+        filled[:, rows] = _fill_from(variables, values[:, rows], expected)
         return filled
 
+    def completions(self, inputs: Sequence[Input], values: Floats, points: Ints) -> Floats:
+        """(inputs, n, m): what each row could be, at the lattice's points with the numbers `points` (n, m)."""
+        variables = self.variables(inputs)
+        categories = [j if isinstance(own, Discrete) else -1 for j, own in enumerate(variables) for _ in range(own.width)]
+        columns = self._normal.completions(to_columns(variables, values).T, np.array(categories), points)
+        return _fill_from(variables, np.repeat(values[:, :, None], points.shape[1], axis=2), columns)
+
     @cached_property
-    def _moments(self) -> tuple[Floats, Floats]:
-        return np.array(self.mean), np.array(self.covariance)
+    def _normal(self) -> Gaussian:
+        return Gaussian(np.array(self.mean), np.array(self.covariance))
 
 
-def _width(predictor: Input) -> int:
-    return len(predictor.terms) if isinstance(predictor, Categorical) else 1
+def _is_discrete(entry: Input) -> bool:
+    return isinstance(entry, Categorical) or entry.binary
 
 
-def _spread_out(predictors: Sequence[Input], values: Floats) -> Floats:
-    parts = [
-        np.where(np.isnan(own), np.nan, p.basis(own)) if isinstance(p, Categorical) else own
-        for p, own in zip(predictors, values, strict=True)
+def _continuous(entry: Input, quantiles: list[float] | None = None) -> Continuous:
+    _, low, high, _ = entry.limits
+    return Continuous(low, high, None if quantiles is None else np.array(quantiles))
+
+
+def _variables(inputs: Sequence[Input], quantiles: dict[str, list[float]] | None) -> list[Variable]:
+    return [
+        Discrete(len(entry.levels) - 1 if isinstance(entry, Categorical) else 1)
+        if _is_discrete(entry)
+        else _continuous(entry, (quantiles or {}).get(entry.name))
+        for entry in inputs
     ]
-    return np.vstack(parts).T
+
+
+def _fill_from(variables: Sequence[Variable], values: Floats, columns: Floats) -> Floats:
+    """Fill the gaps of `values` (inputs, n, ...) in place, from the normal's `columns` (d, n, ...)."""
+    for variable, own, part in zip(variables, values, column_slices(variables), strict=True):
+        gaps = np.isnan(own)
+        own[gaps] = variable.value(columns[part][:, gaps])
+    return values

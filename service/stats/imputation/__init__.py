@@ -1,0 +1,1 @@
+"""Models of the missing values, and draws from them."""

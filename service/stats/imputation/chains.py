@@ -1,0 +1,224 @@
+"""Draws of the gaps that agree with the model that will be fitted to them (Bartlett et al. 2015).
+
+A gap x is drawn from f(x | the row's other inputs) · P(y | all its inputs). The first factor is a multivariate normal.
+The second is the logistic model itself, so its splines, interactions and offset shape the draws. Each imputation is a
+chain that refits both to its completed rows, then redraws the gaps of each input in turn. Its parameters are drawn by
+giving every patient a random weight, which is the Bayesian bootstrap (Rubin 1981).
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from math import ceil, log
+
+import numpy as np
+
+from service.stats.arrays import Bools, Floats, Ints, invert
+from service.stats.fit.likelihood import Sample, expit
+from service.stats.fit.newton import constant_model
+from service.stats.imputation.gaussian import SHRINKAGE
+from service.stats.imputation.variables import Continuous, Variable, column_slices, to_columns
+
+BATCH_CELLS = 2**21
+"""Chains run together while their terms take about this many cells."""
+
+START_LEFT = 0.02
+"""A chain runs until about this share of its start's error is left."""
+
+FEWEST_CYCLES = 4
+MOST_CYCLES = 60
+
+FIRST_NEWTON_STEPS = 4
+"""Before the first cycle. After that the terms change little, and one step in each cycle follows them."""
+
+LONGEST_STEP = 1.0
+"""The root mean square of a Newton step's change in the log-odds, past which it may overshoot."""
+
+PRIOR_VARIANCE = 25.0
+"""Of the log-odds among patients. The prior is worth about p/6 rows, and keeps the slopes finite under separation."""
+
+LEAST_RIDGE = 1e-6
+"""For terms that a fold has made collinear."""
+
+LEAST_CHANCE = 0.05
+"""Times a level's overall share. A linear model of an indicator can give a chance below zero."""
+
+PROPOSALS = (1, 2, 6, 24, 128)
+"""For each gap that is still open, in each round of rejection sampling. One that none fits keeps its last value."""
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """Some of the model's terms, as a function of some of the inputs.
+
+    `encode` maps values (inputs, n) to standardised terms (columns, n). Column p, after the last term, is the offset.
+    """
+
+    inputs: Ints
+    columns: Ints
+    encode: Callable[[Floats], Floats]
+
+
+@dataclass(frozen=True, eq=False)
+class Incomplete:
+    """Rows with `gaps` (inputs, n). `values` and `sample` hold one filling of them.
+
+    For each input with gaps, `encoders` gives the terms that depend on it.
+    """
+
+    sample: Sample
+    variables: Sequence[Variable]
+    values: Floats
+    gaps: Bools
+    encoders: Mapping[int, Encoder]
+
+    def take(self, rows: Ints) -> "Incomplete":
+        return replace(self, sample=self.sample.take(rows), values=self.values[:, rows], gaps=self.gaps[:, rows])
+
+    @property
+    def n_cycles(self) -> int:
+        """Each cycle leaves about the fraction of missing information of the error, taken as √(share missing)."""
+        rate = float(self.gaps.mean(axis=1).max()) ** 0.5
+        cycles = ceil(log(START_LEFT) / log(rate)) if 0 < rate < 1 else 0
+        return min(max(cycles, FEWEST_CYCLES), MOST_CYCLES)
+
+
+def draw_imputations(data: Incomplete, count: int, rng: np.random.Generator) -> Iterator[Sample]:
+    """`count` completed samples, each from a chain of its own."""
+    size = max(BATCH_CELLS // data.sample.x.size, 1)
+    for first in range(0, count, size):
+        chains = _Chains(data, min(size, count - first), rng)
+        for _ in range(FIRST_NEWTON_STEPS):
+            chains.refit_outcome()
+        for _ in range(data.n_cycles):
+            chains.cycle()
+        for terms in chains.terms:
+            yield replace(data.sample, x=terms[:-1].T, offset=None if data.sample.offset is None else terms[-1])
+
+
+class _Chains:
+    """m chains. `values` is (m, inputs, n), `columns` (m, d, n), `terms` (m, p + 1, n) and `beta` (m, p + 1).
+
+    The last term is the offset, whose coefficient stays 1.
+    """
+
+    def __init__(self, data: Incomplete, n_chains: int, rng: np.random.Generator) -> None:
+        sample, self.data, self.rng = data.sample, data, rng
+        n_rows, width = sample.x.shape
+        patients = np.arange(n_rows) if sample.patients is None else sample.patients
+        self.weights = sample.weighted(rng.exponential(size=(n_chains, patients.max() + 1))[:, patients])
+        self.slices = column_slices(data.variables)
+        self.values = np.tile(data.values, (n_chains, 1, 1))
+        self.columns = np.tile(to_columns(data.variables, data.values), (n_chains, 1, 1))
+        offset = np.zeros(n_rows) if sample.offset is None else sample.offset
+        self.terms = np.tile(np.vstack([sample.x.T, offset]), (n_chains, 1, 1))
+        self.beta = np.tile(np.r_[constant_model(sample), 1], (n_chains, 1))
+        # Zellner's prior, on the terms' covariance, treats a spline's nearly collinear terms as fairly as others.
+        self.products = sample.x.T @ sample.x / n_rows
+        centre = self.products[0]
+        self.prior = (self.products - np.outer(centre, centre)) * width / PRIOR_VARIANCE + LEAST_RIDGE * np.eye(width)
+
+    def cycle(self) -> None:
+        mean, precision = self._moments()
+        eta = np.vecmat(self.beta, self.terms)
+        for j in self.data.encoders:
+            self._redraw(j, mean, precision, eta)
+        self.refit_outcome()
+
+    def refit_outcome(self) -> None:
+        """One Newton step of each chain's weighted logistic model."""
+        x, slopes = self.terms[:, :-1], self.beta[:, :-1]
+        risk = expit(np.vecmat(self.beta, self.terms))
+        gradient = np.matvec(x, self.weights * (self.data.sample.y - risk)) - slopes @ self.prior
+        information = _grams(x, self.weights * risk * (1 - risk)) + self.prior
+        step = np.linalg.solve(information, gradient[:, :, None])[:, :, 0]
+        length = np.sqrt(np.abs(np.vecdot(step @ self.products, step)))
+        slopes += step / np.maximum(length / LONGEST_STEP, 1)[:, None]
+
+    def _moments(self) -> tuple[Floats, Floats]:
+        """Each chain's weighted mean (m, d) and precision (m, d, d) of the columns."""
+        shares = self.weights / self.weights.sum(axis=1, keepdims=True)
+        mean = np.matvec(self.columns, shares)
+        covariance = _grams(self.columns, shares) - mean[:, :, None] * mean[:, None, :]
+        width, n_rows = self.columns.shape[1:]
+        # With nearly as many columns as rows, each would otherwise seem to follow exactly from the rest.
+        shrinkage = SHRINKAGE + (width / n_rows) ** 2
+        ridge = shrinkage * covariance.diagonal(axis1=1, axis2=2) + LEAST_RIDGE
+        return mean, invert(covariance + ridge[:, :, None] * np.eye(width))
+
+    def _redraw(self, j: int, mean: Floats, precision: Floats, eta: Floats) -> None:
+        """Draw the gaps of input j, and keep the log-odds `eta` (m, n) up to date.
+
+        A proposal from f is accepted with the chance P(y | inputs), which makes it an exact draw.
+        """
+        variable, encoder, own = self.data.variables[j], self.data.encoders[j], self.slices[j]
+        rows = np.flatnonzero(self.data.gaps[j])
+        covariance = invert(precision[:, own, own])
+        regression = covariance @ precision[:, own]
+        present = self.columns[:, :, rows]
+        expected = present[:, own] - regression @ present + regression @ mean[:, :, None]
+
+        # From here on, one flat axis runs over the gaps of every chain.
+        chain, row = np.repeat(np.arange(len(mean)), len(rows)), np.tile(rows, len(mean))
+        expected = expected.transpose(1, 0, 2).reshape(variable.width, -1)
+        if isinstance(variable, Continuous):
+            propose = _normal_proposals(variable, expected[0], np.sqrt(covariance[chain, 0, 0]), self.rng)
+        else:
+            floor = LEAST_CHANCE * variable.shares(mean[:, own].T)[:, chain]
+            propose = _level_proposals(np.maximum(variable.shares(expected), floor), self.rng)
+        beta = self.beta[:, encoder.columns].T[:, chain]
+        inputs = self.values[chain, encoder.inputs[:, None], row]
+        terms = self.terms[chain, encoder.columns[:, None], row]
+        rest = eta[chain, row] - np.einsum("cg,cg->g", beta, terms)
+        side, place = 2 * self.data.sample.y[row] - 1, encoder.inputs.tolist().index(j)
+
+        pending = np.arange(len(row))
+        for count in PROPOSALS:
+            tried = np.repeat(inputs[:, pending, None], count, axis=2)
+            tried[place] = propose(pending, count)
+            their_terms = encoder.encode(tried.reshape(len(tried), -1)).reshape(len(terms), len(pending), count)
+            with np.errstate(invalid="ignore"):  # A derived column may have no value there.
+                logits = rest[pending, None] + np.einsum("cg,cgk->gk", beta[:, pending], their_terms)
+                accepted = self.rng.random(logits.shape) < expit(side[pending, None] * logits)
+            accepted &= np.isfinite(logits)
+            is_done = accepted.any(axis=1)
+            done, first = np.flatnonzero(is_done), accepted.argmax(axis=1)[is_done]
+            inputs[place, pending[done]] = tried[place, done, first]
+            terms[:, pending[done]] = their_terms[:, done, first]
+            pending = pending[~is_done]
+            if not len(pending):
+                break
+
+        self.values[chain, j, row] = inputs[place]
+        self.columns[chain, own, row] = variable.columns(inputs[place]).T
+        self.terms[chain, encoder.columns[:, None], row] = terms
+        eta[chain, row] = rest + np.einsum("cg,cg->g", beta, terms)
+
+
+Proposals = Callable[[Ints, int], Floats]
+"""For some of the gaps, so many values each."""
+
+
+def _normal_proposals(variable: Continuous, mean: Floats, deviation: Floats, rng: np.random.Generator) -> Proposals:
+    def propose(gaps: Ints, count: int) -> Floats:
+        scores = mean[gaps, None] + deviation[gaps, None] * rng.standard_normal((len(gaps), count))
+        return variable.value(scores[None])
+
+    return propose
+
+
+def _level_proposals(chances: Floats, rng: np.random.Generator) -> Proposals:
+    """`chances` is (levels, gaps), and need not sum to 1."""
+    cumulative = chances.cumsum(axis=0)
+    cumulative = cumulative[:-1] / cumulative[-1]
+
+    def propose(gaps: Ints, count: int) -> Floats:
+        levels: Floats = (cumulative[:, gaps, None] <= rng.random((len(gaps), count))).sum(axis=0, dtype=float)
+        return levels
+
+    return propose
+
+
+def _grams(x: Floats, weights: Floats) -> Floats:
+    """X diag(weights) Xᵀ for each x (m, p, n). One chain at a time stays in the cache."""
+    scaled = (own * root for own, root in zip(x, np.sqrt(weights), strict=True))
+    return np.array([own @ own.T for own in scaled])
