@@ -48,9 +48,9 @@ def test_gaps_in_one_column_are_filled_by_its_regression_on_the_others():
     gaps, known = x[:, 0] > 5.5, np.c_[np.ones(400), x[:, :2]]
     x[gaps, 2] = np.nan
     expected = np.where(gaps, known @ np.linalg.lstsq(known[~gaps], x[~gaps, 2])[0], x[:, 2])
-    mean, spread = fit_gaussian(x)
-    assert_allclose(fill_gaps(x, mean, spread)[:, 2], expected, atol=0.5)
-    assert mean[2] == pytest.approx(expected.mean(), abs=0.1)
+    normal = Gaussian.fit(x)
+    assert_allclose(normal.expected(x)[:, 2], expected, atol=0.5)
+    assert normal.mean[2] == pytest.approx(expected.mean(), abs=0.1)
 
 
 def test_imputer_copes_with_constant_and_copied_columns_and_empty_rows():

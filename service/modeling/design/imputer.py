@@ -89,7 +89,9 @@ class Imputer(Schema):
     def completions(self, inputs: Sequence[Input], values: Floats, points: Ints) -> Floats:
         """(inputs, n, m): what each row could be, at the lattice's points with the numbers `points` (n, m)."""
         variables = self.variables(inputs)
-        categories = [j if isinstance(own, Discrete) else -1 for j, own in enumerate(variables) for _ in range(own.width)]
+        categories = [
+            j if isinstance(own, Discrete) else -1 for j, own in enumerate(variables) for _ in range(own.width)
+        ]
         columns = self._normal.completions(to_columns(variables, values).T, np.array(categories), points)
         return _fill_from(variables, np.repeat(values[:, :, None], points.shape[1], axis=2), columns)
 
