@@ -17,7 +17,7 @@ from service.api.batching import Batcher
 from service.api.cache import Cache
 from service.api.calls import Services
 from service.api.dispatch import DirectDispatch
-from service.api.documentation import DESCRIPTION, TAGS, complete
+from service.api.documentation import DESCRIPTION, TAGS, complete, page_routes
 from service.api.keys import admin_key
 from service.api.memory import MemoryBudget
 from service.api.observing import Observed
@@ -91,14 +91,14 @@ def create_app() -> FastAPI:
         version=version("clinlogit"),
         description=DESCRIPTION,
         openapi_tags=[{"name": tag} for tag in TAGS],
+        docs_url=None,
         redoc_url=None,
-        swagger_ui_parameters={"defaultModelsExpandDepth": -1, "tryItOutEnabled": True, "validatorUrl": None},
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         exception_handlers={HTTPException: _no_route},
         lifespan=_lifespan,
     )
     app.router.routes[:0] = [route for router in ROUTERS for route in router.routes]
-    app.router.routes += workbench_routes()
+    app.router.routes += [*page_routes(), *workbench_routes()]
     inferred = app.openapi
     app.openapi = cache(lambda: complete(app, inferred()))  # type: ignore[method-assign]
     app.middleware_stack = _middleware(app, Settings())

@@ -22,9 +22,8 @@ deleting = guarded_router("Delete")
 DatasetPath = Annotated[str, Path(description="Its id or name.", openapi_examples={"name": {"value": EXAMPLE_DATASET}})]
 FILE = {"type": "string", "format": "binary"}
 BODY = {
-    "text/csv": {"schema": {"type": "string"}, "example": (shipped("examples") / "bdi_glu.csv").read_text()},
+    "application/octet-stream": {"schema": FILE, "example": (shipped("examples") / "bdi_glu.csv").read_text()},
     "multipart/form-data": {"schema": {"type": "object", "properties": {"file": FILE}, "required": ["file"]}},
-    "application/octet-stream": {"schema": FILE},
 }
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Path, Query, Response
 
 from service.api.calls import Call, answer
-from service.api.documentation import examples
+from service.api.documentation import EXAMPLE_MODEL, examples
 from service.api.routing import Needs, guarded_router
 from service.store import keys
 from service.store.keys import KeyEntry, KeyRequest, NewKey
@@ -14,7 +14,7 @@ from service.store.paging import Page, Paging
 router = guarded_router("Operate")
 deleting = guarded_router("Delete")
 
-EXAMPLE = {"name": "ward-screen", "scopes": ["predict"]}
+EXAMPLE = {"name": f"{EXAMPLE_MODEL}-key", "scopes": ["predict"]}
 
 
 @router.post("/keys", status_code=201, response_model=NewKey)

@@ -22,9 +22,9 @@ understanding = guarded_router("Understand")
 deleting = guarded_router("Delete")
 
 TRAINING = {"dataset": EXAMPLE_DATASET, "outcome": "RES", "name": EXAMPLE_MODEL}
-CURVED = TRAINING | {"name": "curved", "splines": {"BDI": 3}}
+CURVED = TRAINING | {"name": f"{EXAMPLE_MODEL}-curved", "splines": {"BDI": 3}}
 EQUATION = {
-    "name": "published",
+    "name": f"{EXAMPLE_MODEL}-published",
     "outcome": "RES",
     "coefficients": {"(Intercept)": 4.0, "BDI": -2.0, "GLU": -1.5},
     "ranges": {"BDI": [-1, 4], "GLU": [-1, 4]},

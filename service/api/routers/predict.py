@@ -21,14 +21,18 @@ from service.store.new_predictions import Retry
 router = guarded_router("Predict")
 
 CSV = "text/csv"
-EXAMPLE_SUBJECT = "example-1"
+EXAMPLE_SUBJECT = f"{EXAMPLE_MODEL}-patient"
 MOST_PATIENTS_IN_A_BATCH = 16
 MOST_STORED_ON_THE_LOOP = 200
 BODY = json_body(
     Predicting,
-    one_patient={"model": EXAMPLE_MODEL, "patients": [{"BDI": 1.2, "GLU": 1.4}]},
+    stored_for_monitoring={
+        "model": EXAMPLE_MODEL,
+        "patients": [{"BDI": 1.2, "GLU": 1.4}],
+        "subjects": [EXAMPLE_SUBJECT],
+    },
+    not_stored={"model": EXAMPLE_MODEL, "patients": [{"BDI": 1.2, "GLU": 1.4}]},
     explained={"model": EXAMPLE_MODEL, "patients": [{"BDI": 1.2, "GLU": 1.4}], "explain": True},
-    stored={"model": EXAMPLE_MODEL, "patients": [{"BDI": 1.2, "GLU": 1.4}], "subjects": [EXAMPLE_SUBJECT]},
     a_dataset={"model": EXAMPLE_MODEL, "dataset": EXAMPLE_DATASET},
 )
 IDEMPOTENCY_KEY = {

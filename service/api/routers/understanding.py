@@ -21,6 +21,7 @@ from service.store.datasets import Dataset
 router = guarded_router("Understand")
 
 POPULATION = {"coefficients": [-2, 1], "features": [{"distribution": "uniform", "low": 0, "high": 5}]}
+SAMPLE = POPULATION | {"n": 200, "name": f"{EXAMPLE_MODEL}-simulated"}
 STUDY = POPULATION | {"sizes": [50, 100, 500], "replicates": 1000}
 
 
@@ -47,7 +48,7 @@ async def compare(call: Call, body: Annotated[Comparing, examples(plain={"model"
 
 @router.post("/datasets/simulate", status_code=201, response_model=Dataset)
 @Needs("train", job=True)
-async def simulate_dataset(call: Call, body: Annotated[Drawing, examples(plain=POPULATION | {"n": 200})]) -> Response:
+async def simulate_dataset(call: Call, body: Annotated[Drawing, examples(plain=SAMPLE)]) -> Response:
     """Draw a dataset with the columns `x1`, `x2`, ... and `y`. It remembers its `true_coefficients`."""
     return await call.run(simulating.simulate_dataset, body, 201)
 
