@@ -1,8 +1,6 @@
 """What fits cost, in seconds of one ordinary core, so that work past a limit is refused before it starts."""
 
 from service.stats.fit.procedure import Procedure
-from service.stats.shortcuts.chord import Neighbourhood
-from service.stats.shortcuts.firth_chord import FirthNeighbourhood
 
 
 def pass_seconds(n_rows: int, n_columns: int) -> float:
@@ -10,25 +8,19 @@ def pass_seconds(n_rows: int, n_columns: int) -> float:
     return 1e-4 + n_rows * (2e-8 + 1.5e-9 * n_columns + 3e-11 * n_columns**2) + 1.5e-10 * n_columns**3
 
 
-def chord_seconds(n_rows: int, n_columns: int) -> float:
-    """One iteration of one fit in a batch near a known one."""
-    return 2e-6 + n_rows * (3e-9 + 1e-10 * n_columns) + 2e-10 * n_columns**2
+def chord_seconds(n_rows: int, n_columns: int, changed_share: float) -> float:
+    """One fold in a batch of the chord method, if it changes this share of the rows. 0 stands for one row."""
+    iteration = 2e-6 + n_rows * (3e-9 + 1e-10 * n_columns) + 2e-10 * n_columns**2
+    seconds = chord_iterations(n_rows, n_columns, changed_share) * iteration
+    if changed_share:
+        own_inverse = 4e-5 + 3e-9 * n_rows + 1e-10 * n_columns**3
+        seconds += own_inverse + changed_share * pass_seconds(n_rows, n_columns)
+    return seconds
 
 
-def nearby_seconds(near: Neighbourhood, changed: float) -> float:
-    """One fit in a batch, to a resample that changes this share of the rows. 0 stands for leaving one row out."""
-    n_rows, n_columns = len(near.sample.y), len(near.fit.step)
-    iterations: float = 1 + 30 * n_columns / n_rows + 5 * changed**0.25
-    if isinstance(near, FirthNeighbourhood):
-        per_pair = 5e-11 + 6e-10 * min(n_rows / 4e6, 1)  # The more rows, the fewer folds share a batch.
-        return (1 + 2 * iterations) * (n_rows * (1.2e-8 + per_pair * n_columns**2) + 2e-8 * n_columns**2)
-    own_hessian = 4e-5 + 3e-9 * n_rows + 1e-10 * n_columns**3 + changed * pass_seconds(n_rows, n_columns)
-    return iterations * chord_seconds(n_rows, n_columns) + own_hessian * (changed > 0)
-
-
-def series_seconds(n_rows: int, n_columns: int) -> float:
-    """The leave-one-out series for all rows."""
-    return n_rows * (2e-7 + 3e-10 * n_columns**2 + 2e-11 * n_columns**3)
+def chord_iterations(n_rows: int, n_columns: int, changed_share: float) -> float:
+    """A fold lies further from the fit to all rows with fewer rows for each column, and with more rows changed."""
+    return float(1 + 30 * n_columns / n_rows + 5 * changed_share**0.25)
 
 
 def measure_seconds(n_rows: int) -> float:

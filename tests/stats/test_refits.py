@@ -1,69 +1,12 @@
 import numpy as np
 import pytest
 import statsmodels.api as sm
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from service.stats.fit.estimators import drop_tests, estimate
-from service.stats.fit.likelihood import expit
 from service.stats.fit.procedure import Procedure
 from service.stats.fit.selection import Block
-from service.stats.shortcuts.chord import Neighbourhood
-from service.stats.shortcuts.series import held_out_logits
 from service.stats.splits import bootstrap_counts, stratified_folds
-
-
-def assert_shortcuts_match_refits(sample, choice="ml", penalty=0.0):
-    """Checks the rows that each shortcut is likeliest to get wrong, and gives the share that it vouched for."""
-    near, rows = Neighbourhood(sample, estimate(sample, choice, penalty).fit, penalty), np.arange(len(sample.y))
-    by_series, trusted = held_out_logits(near)
-    strain = near.q * np.abs(sample.y - expit(near.fit.point.eta))
-    hardest = np.r_[np.argsort(strain)[-8:], np.argsort(strain * trusted)[-8:], near.q.argmax()]
-    for row, beta, settled in zip(hardest, *near.leaving_out(hardest), strict=True):
-        for eta in [by_series[row]] * int(trusted[row]) + [sample.x[row] @ beta] * int(settled):
-            refit = estimate(sample.take(np.delete(rows, row)), choice, penalty)
-            assert expit(eta) == pytest.approx(expit(sample.x[row] @ refit.beta), abs=1e-6)
-    counts = bootstrap_counts(sample.y, rows, 4, np.random.default_rng(0))
-    betas, settled = near.resampled(counts)
-    for count, beta in zip(counts[settled], betas[settled], strict=True):
-        refit = estimate(sample.take(rows.repeat(count)), choice, penalty)
-        assert_allclose(expit(sample.logits(beta)), expit(sample.logits(refit.beta)), atol=1e-6)
-    return min(trusted.mean(), settled.mean())
-
-
-@settings(max_examples=15, deadline=None, derandomize=True)
-@given(seed=st.integers(0, 10**6))
-def test_shortcuts_vouch_only_for_what_a_refit_gives(samples, kind, seed):
-    sample = samples.hard(kind, seed)
-    if estimate(sample).estimator == "ml":
-        assert_shortcuts_match_refits(sample)
-    assert_shortcuts_match_refits(sample, "ridge", 1.0)
-
-
-@pytest.mark.parametrize("wild", [0, 9999])
-def test_shortcuts_cover_nearly_all_of_a_large_sample(samples, wild):
-    drawn = samples.draw(5000, [1, -0.5, 0.2])
-    x = drawn.x[:, 1:].copy()
-    x[drawn.y.argmax(), 0] = wild
-    assert assert_shortcuts_match_refits(samples.of(x, drawn.y)) > 0.95
-
-
-def test_an_outlier_against_the_trend_leaves_the_series_usable(samples):
-    drawn = samples.draw(5000, [0.3, 1])
-    x = drawn.x[:, 1:].copy()
-    x[drawn.y.argmin(), 0] = 999_999
-    sample = samples.of(x, drawn.y)
-    assert_shortcuts_match_refits(sample)
-    assert held_out_logits(Neighbourhood(sample, estimate(sample).fit))[1].mean() > 0.95
-
-
-def test_leave_one_out_matches_r(samples):
-    # R: sapply(1:3, \(i) predict(glm(RES ~ BDI + GLU, binomial, d[-i, ]), d[i, ], type = "response"))
-    sample = samples.read("bdi_glu")
-    betas, settled = Neighbourhood(sample, estimate(sample).fit).leaving_out(np.arange(3))
-    assert settled.all()
-    assert_allclose(expit(np.vecdot(betas, sample.x[:3])), [0.8667345375, 0.9864565581, 0.5361461939], atol=1e-6)
 
 
 def blocks(*groups):

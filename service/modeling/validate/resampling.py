@@ -23,7 +23,8 @@ from service.stats.arrays import Bools, Floats, Ints
 from service.stats.cost import measure_seconds
 from service.stats.fit.likelihood import Sample, expit
 from service.stats.fit.procedure import Development, Procedure
-from service.stats.shortcuts.dispatch import USE_KFOLD, Shortcuts, shortcuts_for
+from service.stats.shortcuts.dispatch import shortcuts_for
+from service.stats.shortcuts.interface import USE_KFOLD, Shortcuts
 from service.stats.splits import Counts, batches, bootstrap_counts, default_repeats, stratified_folds
 from service.stats.twins import first_twins
 
@@ -88,12 +89,13 @@ class Resampler:
 
     @classmethod
     def of(cls, cohort: Cohort, recipe: Recipe, work: Work, refitter: Refitter | None = None) -> Self:
+        procedure = procedure_of(recipe, cohort)
         # A penalty on the coefficients depends on the axes, so only the other estimators may change them.
-        if cohort.design.knots and recipe.estimator not in ("ridge", "lasso"):
+        if cohort.design.knots and not procedure.estimator.takes_penalty:
             sample, axes = cohort.untangled()
         else:
             sample, axes = cohort.sample, np.eye(cohort.design.width)
-        return cls(sample, procedure_of(recipe, cohort), work, UnseenLevels(cohort, axes), refitter=refitter)
+        return cls(sample, procedure, work, UnseenLevels(cohort, axes), refitter=refitter)
 
     @cached_property
     def full(self) -> Development:
@@ -115,13 +117,12 @@ class Resampler:
     def can_leave_one_out(self) -> bool:
         """Whether `leave_one_out` and the default k-fold are within the limit on work, as estimated from sizes."""
         k_fold = self._k_fold_seconds(min(10, self.largest_k), default_repeats(len(self._rows)))
-        refits = self.n_patients * self._refitter(self.procedure).seconds
-        if self.work.allows(k_fold + refits):
+        seconds, n_folds = self._shortcuts.leave_one_out_forecast() if self._shortcuts else (0, self.n_patients)
+        each = self._fold_seconds(self._shortcuts, 1 / self.n_patients)
+        if self.work.allows(k_fold + seconds + n_folds * each):
             return True
-        if self._shortcuts:
-            return self.work.allows(k_fold + self._shortcuts.leave_one_out_seconds())
         n_distinct = len(np.unique(self._first_twins(np.arange(self.n_patients))))
-        return self.work.allows(k_fold + refits * n_distinct / self.n_patients)
+        return self.work.allows(k_fold + seconds + min(n_folds, n_distinct) * each)
 
     def leave_one_out(self, threshold: float) -> HeldOut:
         """One patient at a time. Each risk is within 1e-6 of a converged refit, and on its side of the threshold."""

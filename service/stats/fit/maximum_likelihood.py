@@ -9,7 +9,8 @@ from service.stats.fit.interface import Estimate, Estimator, FitOptions
 from service.stats.fit.likelihood import Sample, likelihood, losses
 from service.stats.fit.newton import LONGEST_STEP, WORST_CONDITION, Fit, constrained_inverse, maximise, refine_whitened
 from service.stats.fit.separation import Separated, separates, separating_columns, separating_direction
-from service.stats.shortcuts.chord import Neighbourhood
+from service.stats.shortcuts import chord
+from service.stats.shortcuts.reference import ReferenceFit
 
 
 def maximum_or_direction(sample: Sample, options: FitOptions) -> Estimate | Floats:
@@ -26,15 +27,16 @@ def maximum_or_direction(sample: Sample, options: FitOptions) -> Estimate | Floa
 
 def likelihood_ratios(sample: Sample, fit: Fit, groups: Sequence[Ints]) -> Floats:
     """2(ℓ − ℓ without the group), for each group of columns. The reduced fits go in one batch where they can."""
-    reduced = np.zeros((len(groups), len(fit.step)))
-    settled = np.zeros(len(groups), bool)
+    reduced = np.full((len(groups), len(fit.step)), np.nan)
     if is_regular(fit) and len(groups):
         starts = np.array([move_to_zero(fit, group) for group in groups])
         inverses = np.array([constrained_inverse(fit.inverse, group) for group in groups])
-        reduced, settled = Neighbourhood(sample, fit).settle(inverses, None, starts, ~settled)
+        reduced = chord.solve(ReferenceFit(sample, fit), inverses, starts, usable=np.ones(len(groups), bool))
     values = [
-        sample.log_likelihood(sample.logits(beta)) if done else supremum(sample, fit_without(sample, fit, group))
-        for group, beta, done in zip(groups, reduced, settled, strict=True)
+        supremum(sample, fit_without(sample, fit, group))
+        if np.isnan(beta[0])
+        else sample.log_likelihood(sample.logits(beta))
+        for group, beta in zip(groups, reduced, strict=True)
     ]
     return np.array([max(2 * (supremum(sample, fit) - value), 0.0) for value in values])
 

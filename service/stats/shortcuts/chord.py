@@ -1,148 +1,140 @@
-"""Many fits near one known fit, all at once. Each keeps a fixed H, so an iteration is two matrix products."""
+"""Many folds refitted at once by the chord method: Newton's method with each fold's H held at the reference fit.
+
+An iteration for a whole batch is then two matrix products. The notation is that of `reference.py`. Each function gives
+coefficients (m, p), which are NaN for a fold that did not converge to a finite maximum near the reference fit.
+"""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from service.stats.arrays import Bools, Floats, Ints, blocks, gram, invert, quadratic
-from service.stats.fit.likelihood import Sample, expit, ridge_weights, variance
-from service.stats.fit.newton import Fit
+from service.stats.arrays import Bools, Floats, Ints, blocks, gram, invert
+from service.stats.fit.likelihood import expit, ridge_weights
+from service.stats.shortcuts.reference import ReferenceFit
+from service.stats.splits import Counts
 
-Counts = NDArray[np.uint8]
-"""(m, n): how often each row occurs in each of m resamples."""
+Steps = Callable[[Ints, Floats], Floats]
+"""From some folds' indices (k,) and their moves so far (k, p) to their next steps (k, p)."""
 
-TOLERANCE = 2e-7
+LOGIT_TOLERANCE = 2e-7
+"""The change in any η that may be left. A risk changes by a quarter of it, which leaves room for slow convergence."""
+
 MOST_ITERATIONS = 50
-FURTHEST_MOVE = 5.0
+"""A fold that needs more is quicker by the ordinary fit."""
+
 SINGULAR = 1e6
+"""A fold that has this many times less information than the whole sample, in some direction, has lost a column."""
+
+JITTER = 1e-9
+"""This share of H is added to each fold's, so that a singular one is set aside and does not fail the whole batch."""
+
+LOGITS_PER_RISK = 10
+"""LOGIT_TOLERANCE times this, at the logistic curve's steepest slope of ¼, is 5e-7 in a risk."""
 
 
-@dataclass(frozen=True, eq=False)
-class Neighbourhood:
-    """A converged fit to a sample. Each method gives m coefficient vectors, and which of them settled.
+def refit(reference: ReferenceFit, counts: Counts) -> Floats:
+    """The fit to each of m resamples."""
+    full = reference.information
+    information = np.empty((len(counts), *full.shape))
+    gradients = np.empty((len(counts), len(full)))
+    for fold, count in enumerate(counts):
+        changed = np.flatnonzero(count != 1)
+        x = reference.sample.x.T.take(changed, axis=1).T
+        extra_copies = count[changed] - 1.0
+        information[fold] = (1 + JITTER) * full + gram(x, extra_copies * reference.curvatures[changed])
+        gradients[fold] = (extra_copies * reference.residuals[changed]) @ x
+    inverses = invert(information)
+    usable = np.abs(np.einsum("mij,ij->m", inverses, full)) < SINGULAR
+    return solve(reference, inverses, np.matvec(inverses, gradients), usable, counts)
 
-    One that settled is a finite maximum. Any other needs the ordinary fit, with its separation check.
+
+def solve(
+    reference: ReferenceFit, inverses: Floats, first_moves: Floats, usable: Bools, counts: Counts | None = None
+) -> Floats:
+    """Go on from `first_moves` (m, p) with each `usable` fold's H⁻¹ (m, p, p). Without counts, all rows count once."""
+
+    def steps(folds: Ints, moves: Floats) -> Floats:
+        chosen = slice(None) if len(folds) == len(inverses) else folds  # A slice makes no copy.
+        gradients = _gradients(reference, moves, None if counts is None else counts[chosen])
+        found: Floats = np.matvec(inverses[chosen], gradients)
+        return found
+
+    return reference.beta + iterate(reference, steps, first_moves, usable, np.ones(len(inverses)))
+
+
+def leave_out(reference: ReferenceFit, rows: Ints) -> Floats:
+    """The fit without each of m rows, converged only as far as that row's own risk needs.
+
+    By Sherman and Morrison, the inverse of H less row i is H⁻¹ + dᵢdᵢᵀ wᵢ/(1 − hᵢ), where dᵢ = H⁻¹xᵢ.
     """
+    left_out = reference.sample.take(rows)
+    eta = reference.eta[rows]
+    weights = left_out.weighted(np.ones(len(rows)))
+    directions = left_out.x @ reference.fit.inverse
+    remaining = np.maximum(1 - reference.leverages[rows], 1 / SINGULAR)
+    gains = reference.curvatures[rows] / remaining
 
-    sample: Sample
-    fit: Fit
-    penalty: float = 0.0
+    def steps(folds: Ints, moves: Floats) -> Floats:
+        x = left_out.x[folds]
+        own_residuals = weights[folds] * (left_out.y[folds] - expit(eta[folds] + np.vecdot(x, moves)))
+        gradients = _gradients(reference, moves, None) - own_residuals[:, None] * x
+        along: Floats = gains[folds] * np.vecdot(directions[folds], gradients)
+        return gradients @ reference.fit.inverse + along[:, None] * directions[folds]
 
-    @cached_property
-    def q(self) -> Floats:
-        return quadratic(self.sample.x, self.fit.inverse)
+    first_moves = directions * (-reference.residuals[rows] / remaining)[:, None]
+    own_share = np.sqrt(np.abs(reference.q[rows] / reference.largest_q))
+    usable = remaining > 1 / SINGULAR
+    return reference.beta + iterate(reference, steps, first_moves, usable, own_share / LOGITS_PER_RISK)
 
-    @cached_property
-    def weights(self) -> Floats:
-        return variance(self.fit.point.eta)
 
-    @cached_property
-    def leeway(self) -> Floats:
-        """The unit in which each row's η may move: 1, or more for a row fitted so well that it has no say."""
-        return np.maximum(((2 * self.sample.y - 1) * self.fit.point.eta - 20) / FURTHEST_MOVE, 1.0)
+def iterate(
+    reference: ReferenceFit, steps: Steps, first_moves: Floats, usable: Bools, relevance: Floats | None = None
+) -> Floats:
+    """Step until no row's η would change by LOGIT_TOLERANCE. Gives the moves (m, p), or NaN where steps stop shrinking.
 
-    @cached_property
-    def exposure(self) -> Floats:
-        """q in those units."""
-        return self.q / self.leeway**2
+    Give `relevance` only if the steps use each fold's exact H at the reference fit. While no η has moved by D < ½, the
+    true H is within a factor e^D of that (Bach 2010), so less than 2D of the last step is left to go. `relevance` (m,)
+    is the share of that remainder which matters to the caller.
+    """
+    moves = first_moves.copy()
+    converged = np.zeros(len(moves), bool)
+    last_sizes = np.full(len(moves), np.inf)
+    active = np.flatnonzero(usable)
+    for _ in range(MOST_ITERATIONS):
+        if not len(active):
+            break
+        step = steps(active, moves[active])
+        moves[active] += step
+        sizes = remainders = reference.move_bounds(step)
+        if relevance is not None:
+            distances = reference.move_bounds(moves[active]) + sizes
+            shares_left = np.minimum(2 * distances * relevance[active], 1)
+            remainders = sizes * np.where(distances < 0.5, shares_left, 1)
+        converged[active] = remainders < LOGIT_TOLERANCE
+        shrinking = sizes < last_sizes[active]
+        last_sizes[active] = sizes
+        active = active[shrinking & ~converged[active]]
+    converged[converged] = reference.stays_near(moves[converged])
+    moves[~converged] = np.nan
+    return moves
 
-    def resampled(self, counts: Counts) -> tuple[Floats, Bools]:
-        full = self.fit.point.information
-        if not self.fit.is_well_conditioned:
-            return np.tile(self.fit.beta, (len(counts), 1)), np.zeros(len(counts), bool)
-        information, gradients = np.empty((len(counts), *full.shape)), np.empty((len(counts), len(full)))
-        residuals = self.sample.y - expit(self.fit.point.eta)
-        for fold, count in enumerate(counts):
-            rows = np.flatnonzero(count != 1)
-            x, change = self.sample.x.T.take(rows, axis=1).T, count[rows] - 1.0
-            information[fold], gradients[fold] = gram(x, change * self.weights[rows]), change * residuals[rows] @ x
-        # A fold without one of the levels is singular. It is set aside below, and must not fail the batch here.
-        inverse = invert(information + (1 + 1e-9) * full)
-        usable = np.abs(np.einsum("mij,ij->m", inverse, full)) < SINGULAR
-        return self.settle(inverse, counts, np.matvec(inverse, gradients), usable)
 
-    def leaving_out(self, rows: Ints) -> tuple[Floats, Bools]:
-        """Each vector is converged only as far as its own row's risk needs."""
-        x, y, eta = self.sample.x[rows], self.sample.y[rows], self.fit.point.eta[rows]
-        pull, rest = x @ self.fit.inverse, np.maximum(1 - self.weights[rows] * self.q[rows], 1 / SINGULAR)
-        gain = self.weights[rows] / rest
-
-        def steps(folds: Ints, moves: Floats) -> Floats:
-            own = y[folds] - expit(eta[folds] + np.vecdot(x[folds], moves))
-            gradients = self._gradients(moves, None) - own[:, None] * x[folds]
-            # Sherman–Morrison, for H less the row.
-            along: Floats = gain[folds] * np.vecdot(pull[folds], gradients)
-            return gradients @ self.fit.inverse + along[:, None] * pull[folds]
-
-        start, focus = pull * ((expit(eta) - y) / rest)[:, None], np.sqrt(np.abs(self.q[rows] / self.exposure.max()))
-        return self._iterate(steps, start, rest > 1 / SINGULAR, focus / 10)
-
-    def settle(self, inverse: Floats, counts: Counts | None, start: Floats, usable: Bools) -> tuple[Floats, Bools]:
-        """Step from β + start (m, p) with each fold's H⁻¹ (m, p, p), taken at β."""
-
-        def steps(folds: Ints, moves: Floats) -> Floats:
-            some = slice(None) if len(folds) == len(start) else folds
-            found: Floats = np.matvec(inverse[some], self._gradients(moves, None if counts is None else counts[some]))
-            return found
-
-        return self._iterate(steps, start, usable, np.ones(len(start)))
-
-    def _iterate(
-        self, steps: Callable[[Ints, Floats], Floats], start: Floats, usable: Bools, focus: Floats | None = None
-    ) -> tuple[Floats, Bools]:
-        """Step until no row's η would move.
-
-        With `focus`, the steps use each fold's exact H at β. While no η has moved by D < ½, the true H is within e^D of
-        that, so under 2D of a step is left to go. `focus` is how much of that matters.
-        """
-        move, settled, last = start.copy(), np.zeros(len(start), bool), np.full(len(start), np.inf)
-        active = np.flatnonzero(usable & self.fit.is_well_conditioned)
-        for _ in range(MOST_ITERATIONS):
-            if not len(active):
-                break
-            step = steps(active, move[active])
-            move[active] += step
-            size = left = self._reach(step)
-            if focus is not None:
-                gone = self._reach(move[active]) + size
-                left = size * np.where(gone < 0.5, np.minimum(2 * gone * focus[active], 1), 1)
-            settled[active] = left < TOLERANCE
-            going = (left >= TOLERANCE) & (size < last[active])
-            last[active] = size
-            active = active[going]
-        # Far out, a flat likelihood looks like a maximum.
-        for fold in np.flatnonzero(settled & (self._reach(move) > FURTHEST_MOVE)):
-            settled[fold] = np.abs(self.sample.x @ move[fold] / self.leeway).max() <= FURTHEST_MOVE
-        return self.fit.point.beta + move, settled
-
-    @cached_property
-    def _metric(self) -> Floats:
-        return self.fit.point.information * float(self.exposure.max())
-
-    def _reach(self, moves: Floats) -> Floats:
-        """A bound on how far each move takes any row's η."""
-        reach: Floats = np.sqrt(np.abs(np.vecdot(moves @ self._metric, moves)))
-        return reach
-
-    def _gradients(self, moves: Floats, counts: Counts | None) -> Floats:
-        point, x, y = self.fit.point, self.sample.x, self.sample.y
-        gradients = -ridge_weights(self.penalty, len(point.beta)) * (point.beta + moves)
-        for rows in blocks(len(y), len(moves) + len(point.beta), fewest=256):
-            work = self._odds_against(moves, rows)
-            work += 1
-            np.subtract(y[rows], np.reciprocal(work, out=work), out=work)
-            if counts is not None:
-                work *= counts[:, rows]
-            gradients += work @ x[rows]
-        return gradients
-
-    def _odds_against(self, moves: Floats, rows: slice) -> Floats:
-        """e^−η of these rows after each move."""
-        odds = -moves @ self.sample.x[rows].T
-        odds -= self.fit.point.eta[rows]
+def _gradients(reference: ReferenceFit, moves: Floats, counts: Counts | None) -> Floats:
+    """(m, p): ∇ℓ after each move, less the penalty's. One array is reused from the log-odds to the residuals."""
+    sample = reference.sample
+    n_rows, n_columns = sample.x.shape
+    gradients = -ridge_weights(reference.penalty, n_columns) * (reference.beta + moves)
+    for rows in blocks(n_rows, len(moves) + n_columns, fewest=256):
+        cells = -moves @ sample.x[rows].T
+        cells -= reference.eta[rows]
         with np.errstate(over="ignore"):
-            np.exp(odds, out=odds)
-        return odds
+            np.exp(cells, out=cells)
+        cells += 1
+        risks = np.reciprocal(cells, out=cells)
+        residuals = np.subtract(sample.y[rows], risks, out=cells)
+        if counts is not None:
+            residuals *= counts[:, rows]
+        if sample.weights is not None:
+            residuals *= sample.weights[rows]
+        gradients += residuals @ sample.x[rows]
+    return gradients

@@ -1,127 +1,178 @@
-"""Many of Firth's estimates near a known one, all at once. Each needs its own leverages, and so its own H."""
+"""Many folds refitted at once by Firth's method. The notation is that of `reference.py` and `firth_reference.py`.
+
+A fold's gradient is Σ (aⱼ(yⱼ − μⱼ) + hⱼ(½ − μⱼ)) xⱼ with its own leverages, so each step needs its own H. Only the
+penalty's Hessian S is held at the reference fit. Coefficients (m, p) are NaN for a fold that did not converge nearby.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Self
 
 import numpy as np
 
-from service.stats.arrays import Bools, Floats, Ints, blocks, gram, invert
-from service.stats.fit.estimators import COLD_START_ROWS, Choice, Estimate
-from service.stats.fit.likelihood import Sample, expit, likelihood
-from service.stats.fit.newton import Fit
-from service.stats.fit.separation import separated_rows
-from service.stats.shortcuts.chord import Counts, Neighbourhood
-from service.stats.shortcuts.cubic import ThirdDerivative, pair_copies, pairs
+from service.stats.arrays import Floats, Ints, blocks
+from service.stats.cost import chord_iterations
+from service.stats.fit.likelihood import expit
+from service.stats.shortcuts import chord
+from service.stats.shortcuts.arrowhead import Arrowhead
+from service.stats.shortcuts.firth_reference import FirthReference
+from service.stats.shortcuts.third_derivative import pair_copies, pairs, unpack_pairs
+from service.stats.splits import Counts
 
-WIDEST = 150
-"""Beyond this many columns, one fit at a time is as quick."""
+MOST_COLUMNS = 150
+"""With more, one fit at a time is as quick."""
 
-ONE_PEAK = 15.0
-"""A row whose q is larger can give the objective a second peak, by gaining weight."""
+NEARLY_SINGULAR = 1e3
+"""A fold with this many times less information than the whole sample, in some direction, has all but lost a column."""
 
-THINNEST = 1e3
+JITTER = 1e-13
+"""This share of H is added to each fold's, so that a singular one is set aside and does not fail the whole batch."""
+
+LARGEST_LINEAR_LEVERAGE = 0.25
+"""Without a row of more leverage, a linear guess at the fold's fit can overshoot. It starts from the reference fit."""
+
+LAST_INTERCEPT_STEP = 3e-4
+"""Newton's method leaves an error of half its last step squared, here 5e-8."""
+
+MOST_INTERCEPT_STEPS = 8
+
+LARGEST_ODDS = 1e150
+"""Odds are capped so that they stay finite. A risk of 1e-150 is as good as 0."""
 
 
-def neighbourhood(sample: Sample, found: Estimate, choice: Choice) -> Neighbourhood | None:
-    """None where refits near this estimate would be no quicker, or might end elsewhere than ordinary ones."""
-    if found.estimator != "firth":
-        return Neighbourhood(sample, found.fit, found.penalty)
-    if sample.x.shape[1] > WIDEST:
-        return None
-    near = FirthNeighbourhood.of(sample, found, for_separation=choice == "auto")
-    is_safe = near.fit.is_well_conditioned and (len(sample.y) > 2 * COLD_START_ROWS or near.q.max() < ONE_PEAK)
-    return near if is_safe else None
+def refit(reference: FirthReference, counts: Counts) -> Floats:
+    """The estimate on each of m resamples."""
+    return _solve(reference, counts, np.zeros((len(counts), len(reference.beta))))
+
+
+def leave_out(reference: FirthReference, rows: Ints) -> Floats:
+    """The estimate without each of m rows. The first move undoes that row's share of the gradient."""
+    counts = np.ones((len(rows), len(reference.q)), np.uint8)
+    counts[np.arange(len(rows)), rows] = 0
+    leverages = reference.leverages[rows]
+    own_gradients = reference.residuals[rows] + leverages * (0.5 - expit(reference.eta[rows]))
+    lengths = np.where(leverages < LARGEST_LINEAR_LEVERAGE, -own_gradients * (1 + leverages), 0)
+    return _solve(reference, counts, lengths[:, None] * reference.sample.x[rows] @ reference.penalised_inverse)
+
+
+def fold_seconds(reference: FirthReference, changed_share: float) -> float:
+    """One fold in a batch, if it changes this share of the rows. 0 stands for `leave_out`."""
+    n_rows, n_columns = len(reference.eta), len(reference.beta)
+    n_pairs = (len(reference.layout.others) + 1) ** 2
+    per_pair = 5e-11 + 6e-10 * min(n_rows / 4e6, 1)  # The more rows, the fewer folds share a batch.
+    iteration = n_rows * (1.2e-8 + per_pair * n_pairs) + 2e-8 * n_pairs + 1e-7 * n_columns
+    return (1 + 2 * chord_iterations(n_rows, n_columns, changed_share)) * iteration
+
+
+def _solve(reference: FirthReference, counts: Counts, first_moves: Floats) -> Floats:
+    usable = np.ones(len(counts), bool)
+    if reference.separated_rows is not None:
+        usable = counts[:, reference.separated_rows].max(axis=1) > 0
+    batch = _Batch(reference, counts)
+    moves = chord.iterate(reference, batch.newton_steps, first_moves, usable)
+    solved = np.flatnonzero(~np.isnan(moves[:, 0]))
+    moves[solved] = batch.with_refitted_intercepts(solved, moves[solved])
+    return reference.beta + moves
 
 
 @dataclass(frozen=True, eq=False)
-class FirthNeighbourhood(Neighbourhood):
-    """`fit` is the plain likelihood at Firth's maximum, and `shift` is the correction of the intercept there.
+class _Chunk:
+    """r rows of one level, as k folds see them: `others` is (d, r), `y` is (r,), and the rest are (k, r).
 
-    Where Firth's estimate was taken for separation, only a fold that keeps one of the `witnesses` can settle.
+    `weights` are the sampling weights times the fold's counts.
     """
 
-    shift: float = 0.0
-    witnesses: Ints | None = None
+    level: int
+    others: Floats
+    y: Floats
+    weights: Floats
+    risks: Floats
+    curvatures: Floats
 
-    @classmethod
-    def of(cls, sample: Sample, found: Estimate, for_separation: bool) -> Self:
-        point = likelihood(sample, found.fit.beta)
-        plain = Fit(point, point.inverse(), 0 * point.beta, [], converged=True)
-        direction = found.separation if for_separation else None
-        witnesses = None if direction is None else np.flatnonzero(separated_rows(sample, direction))
-        return cls(sample, plain, shift=found.beta[0] - point.beta[0], witnesses=witnesses)
 
-    @cached_property
-    def third(self) -> ThirdDerivative:
-        return ThirdDerivative(self.sample.x, self.fit.point)
+class _Batch:
+    """m folds, with the rows sorted by level. The methods take k of those folds, and their moves (k, p)."""
 
-    @cached_property
-    def stiffness(self) -> Floats:
-        """The negative Hessian of the penalty ½·log|H|. Leaving rows out changes it little."""
-        return (self.third.squared() - gram(self.sample.x, self.weights * (1 - 6 * self.weights) * self.q)) / 2
+    def __init__(self, reference: FirthReference, counts: Counts) -> None:
+        sample, layout = reference.sample, reference.layout
+        self._reference, self._layout = reference, layout
+        order = np.argsort(layout.levels, kind="stable") if layout.n_levels > 1 else slice(None)
+        self._others, self._counts = layout.others[:, order], counts[:, order]
+        self._y, self._eta = sample.y[order], reference.eta[order]
+        self._weights = None if sample.weights is None else sample.weights[order]
+        self._level_ends = np.cumsum(np.bincount(layout.levels)).tolist()
+        self._full_information = layout.arrowhead(reference.information)
+        self._jitter = layout.arrowhead(JITTER * reference.information)
+        self._penalty_information = layout.arrowhead(reference.penalty_information)
 
-    def resampled(self, counts: Counts) -> tuple[Floats, Bools]:
-        return self._refit(counts, np.zeros((len(counts), self.sample.x.shape[1])))
+    def newton_steps(self, folds: Ints, moves: Floats) -> Floats:
+        """(k, p), or NaN for a fold that has all but lost a column."""
+        information = self._information(folds, moves)
+        with np.errstate(all="ignore"):
+            inverse = information.inverse_entries()
+            gradients = self._gradients(folds, moves, inverse)
+            steps = (information + self._penalty_information).solve(gradients) @ self._layout.from_levels.T
+            usable = np.abs(inverse.trace_with(self._full_information)) < NEARLY_SINGULAR
+        return np.where(usable[:, None], steps, np.nan)
 
-    def leaving_out(self, rows: Ints) -> tuple[Floats, Bools]:
-        counts = np.ones((len(rows), len(self.q)), np.uint8)
-        counts[np.arange(len(rows)), rows] = 0
-        risk, leverage = expit(self.fit.point.eta[rows]), self.weights[rows] * self.q[rows]
-        push = (risk - self.sample.y[rows] + leverage * (risk - 0.5)) * (1 + leverage) * (leverage < 0.25)
-        start = push[:, None] * self.sample.x[rows] @ invert(self.fit.point.information + self.stiffness)
-        return self._refit(counts, start)
-
-    def _refit(self, counts: Counts, start: Floats) -> tuple[Floats, Bools]:
-        usable = np.ones(len(counts), bool) if self.witnesses is None else counts[:, self.witnesses].max(axis=1) > 0
-        betas, settled = self._iterate(lambda folds, moves: self._steps(moves, counts[folds]), start, usable)
-        folds = np.flatnonzero(settled)
-        moves = betas[folds] - self.fit.point.beta
-        moves[:, 0] += self.shift
-        settled[folds] = self._correct_intercepts(moves, counts[folds])
-        betas[folds] = self.fit.point.beta + moves
-        return betas, settled
-
-    def _steps(self, moves: Floats, counts: Counts) -> Floats:
-        """Newton's, with each fold's exact gradient and H. NaN for a fold that has all but lost a column."""
-        x, y, (first, second) = self.sample.x, self.sample.y, np.triu_indices(moves.shape[1])
-        packed = np.zeros((len(moves), len(first)))
-        for rows, _, weights in self._moments(moves, counts):
-            packed += weights @ pairs(x[rows].T).T
-        information = np.empty((len(moves), *self.stiffness.shape))
-        information[:, first, second] = information[:, second, first] = packed
-        inverse = invert(information + 1e-15 * len(y) * np.eye(moves.shape[1]))
-        packed, gradients = inverse[:, first, second] * pair_copies(moves.shape[1]), np.zeros_like(moves)
-        for rows, risks, weights in self._moments(moves, counts):
-            weights *= packed @ pairs(x[rows].T)
-            weights *= 0.5 - risks
-            weights += (y[rows] - risks) * counts[:, rows]
-            gradients += weights @ x[rows]
-        usable = np.abs(np.einsum("mij,ij->m", inverse, self.fit.point.information)) < THINNEST
-        steps = np.full_like(moves, np.nan)
-        steps[usable] = np.linalg.solve(information[usable] + self.stiffness, gradients[usable, :, None])[:, :, 0]
-        return steps
-
-    def _correct_intercepts(self, moves: Floats, counts: Counts) -> Bools:
-        """Refit each intercept in place, and mark those that converged."""
-        for _ in range(8):
-            excess, slope = np.zeros(len(moves)), np.full(len(moves), 1e-300)
-            for rows, risks, weights in self._moments(moves, counts):
-                excess += np.vecdot(self.sample.y[rows] - risks, counts[:, rows])
-                slope += weights.sum(axis=1)
-            moves[:, 0] += np.clip(excess, -slope, slope) / slope
-            converged: Bools = np.abs(excess) < 3e-4 * slope  # The error that Newton leaves is half its step squared.
+    def with_refitted_intercepts(self, folds: Ints, moves: Floats) -> Floats:
+        """The moves with Σ a(y − μ) brought to zero by the intercept, in steps of at most 1. NaN where that failed."""
+        moves = moves.copy()
+        moves[:, 0] += self._reference.intercept_shift
+        for _ in range(MOST_INTERCEPT_STEPS):
+            residual_sums, curvature_sums = np.zeros((2, len(folds)))
+            for chunk in self._chunks(folds, moves):
+                residual_sums += np.vecdot(chunk.y - chunk.risks, chunk.weights)
+                curvature_sums += chunk.curvatures.sum(axis=1)
+            steps = np.clip(residual_sums / curvature_sums, -1, 1)
+            moves[:, 0] += steps
+            converged = np.abs(steps) < LAST_INTERCEPT_STEP
             if converged.all():
                 break
-        return converged
+        return np.where(converged[:, None], moves, np.nan)
 
-    def _moments(self, moves: Floats, counts: Counts) -> Iterator[tuple[slice, Floats, Floats]]:
-        """For each block of rows, each fold's μ and its count times μ(1 − μ)."""
-        for rows in blocks(len(self.q), 2 * len(moves) + moves.shape[1] ** 2 // 4, fewest=128):
-            odds = self._odds_against(moves, rows).clip(max=1e150)
-            risks = 1 / (1 + odds)
-            odds *= risks
-            odds *= risks
-            odds *= counts[:, rows]
-            yield rows, risks, odds
+    def _information(self, folds: Ints, moves: Floats) -> Arrowhead:
+        n_levels, n_others = self._layout.n_levels, len(self._others)
+        diagonal = np.zeros((len(folds), n_levels))
+        border = np.zeros((len(folds), n_levels, n_others))
+        corner = np.zeros((len(folds), n_others * (n_others + 1) // 2))
+        for chunk in self._chunks(folds, moves):
+            diagonal[:, chunk.level] += chunk.curvatures.sum(axis=1)
+            border[:, chunk.level] += chunk.curvatures @ chunk.others.T
+            corner += chunk.curvatures @ pairs(chunk.others).T
+        return Arrowhead(diagonal, border, unpack_pairs(corner, n_others)) + self._jitter
+
+    def _gradients(self, folds: Ints, moves: Floats, inverse: Arrowhead) -> Floats:
+        """(k, L + d): Firth's gradient, given each fold's H⁻¹."""
+        n_levels, n_others = self._layout.n_levels, len(self._others)
+        first, second = np.triu_indices(n_others)
+        corner = inverse.corner[:, first, second] * pair_copies(n_others)
+        gradients = np.zeros(moves.shape)
+        for chunk in self._chunks(folds, moves):
+            q = corner @ pairs(chunk.others)
+            q += 2 * inverse.border[:, chunk.level] @ chunk.others
+            q += inverse.diagonal[:, chunk.level, None]
+            leverages = np.multiply(q, chunk.curvatures, out=q)
+            residuals = np.multiply(leverages, 0.5 - chunk.risks, out=leverages)
+            residuals += (chunk.y - chunk.risks) * chunk.weights
+            gradients[:, chunk.level] += residuals.sum(axis=1)
+            gradients[:, n_levels:] += residuals @ chunk.others.T
+        return gradients
+
+    def _chunks(self, folds: Ints, moves: Floats) -> Iterator[_Chunk]:
+        """All rows after each move, a level at a time, in pieces that fit the cache."""
+        intercepts, slopes = np.split(moves @ self._layout.to_levels.T, [self._layout.n_levels], axis=1)
+        for level, (start, end) in enumerate(zip([0, *self._level_ends], self._level_ends, strict=False)):
+            for block in blocks(end - start, 2 * len(folds) + len(self._others) ** 2 // 4, fewest=128):
+                rows = slice(start + block.start, min(start + block.stop, end))
+                weights = self._counts[folds, rows].astype(np.float64)
+                if self._weights is not None:
+                    weights *= self._weights[rows]
+                odds_against = -slopes @ self._others[:, rows]
+                odds_against -= intercepts[:, level, None]
+                odds_against -= self._eta[rows]
+                np.exp(np.minimum(odds_against, np.log(LARGEST_ODDS), out=odds_against), out=odds_against)
+                risks = 1 / (1 + odds_against)
+                curvatures = odds_against * risks
+                curvatures *= risks
+                curvatures *= weights
+                yield _Chunk(level, self._others[:, rows], self._y[rows], weights, risks, curvatures)

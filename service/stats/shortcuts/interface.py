@@ -1,0 +1,54 @@
+"""What the resampler may ask of the shortcuts. They answer the folds that they can vouch for, and give NaN for others.
+
+Estimates of time only put the shortcuts in order. Whichever one answers, the answer is a refit's.
+"""
+
+from abc import ABC, abstractmethod
+from typing import Protocol
+
+from service.stats.arrays import Bools, Floats, Ints
+from service.stats.fit.likelihood import Sample
+from service.stats.splits import Counts
+
+USE_KFOLD = 'Use `method: "kfold"`, which needs far fewer fits.'
+
+
+class Budget(Protocol):
+    """Counts estimated seconds of work, and raises where they are too many."""
+
+    def reserve(self, seconds: float, remedy: str) -> None: ...
+
+    def finish(self, seconds: float) -> None: ...
+
+
+class Shortcuts(ABC):
+    """The quick ways to the folds of one procedure on one sample."""
+
+    def __init__(self, sample: Sample, budget: Budget) -> None:
+        self._sample, self._budget = sample, budget
+        self._n_patients = len(sample.y) if sample.patients is None else int(sample.patients.max()) + 1
+
+    @property
+    def selected(self) -> list[tuple[Ints, Ints]]:
+        """Pairs (columns, rows): with any one of the rows left out, selection is known to keep just the columns."""
+        return []
+
+    @property
+    def can_refit(self) -> bool:
+        return True
+
+    @abstractmethod
+    def refit(self, counts: Counts) -> tuple[Floats, Bools]:
+        """Each of m resamples' coefficients (m, p), and whether they are Firth's. Only if `can_refit`."""
+
+    @abstractmethod
+    def refit_seconds(self, changed_share: float) -> float:
+        """One resample in `refit`, if it changes this share of the rows."""
+
+    @abstractmethod
+    def leave_one_out(self) -> tuple[Floats, Bools]:
+        """Each row's log-odds without its patient (n,), and whether they are Firth's. Reserves its own work."""
+
+    @abstractmethod
+    def leave_one_out_forecast(self) -> tuple[float, float]:
+        """From sizes alone: the seconds that `leave_one_out` takes, and how many patients it leaves unanswered."""

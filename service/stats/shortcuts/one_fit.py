@@ -1,0 +1,175 @@
+"""The shortcuts for a procedure that is one smooth maximum, in their order: a series, then refits in batches."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from service.stats.arrays import Bools, Floats, Ints
+from service.stats.cost import chord_seconds, pass_seconds
+from service.stats.fit.estimators import Choice, Estimate
+from service.stats.fit.likelihood import Sample
+from service.stats.shortcuts import chord, firth_chord, firth_series, patient_series, series
+from service.stats.shortcuts.firth_reference import FirthReference
+from service.stats.shortcuts.interface import USE_KFOLD, Budget, Shortcuts
+from service.stats.shortcuts.reference import ReferenceFit
+from service.stats.shortcuts.third_derivative import third_derivative_seconds
+from service.stats.splits import Counts, batches
+from service.stats.twins import first_twins
+
+ROWS_PER_COLUMN = 250
+PATIENTS_PER_COLUMN = 150
+"""With about this many for each column, the series passes nearly all. Its error falls as the cube of that number."""
+
+
+def one_fit_shortcuts(sample: Sample, found: Estimate, choice: Choice, budget: Budget) -> "OneFitShortcuts | None":
+    """None where they would be no quicker than plain refits, or might end elsewhere."""
+    if found.estimator != "firth":
+        reference = ReferenceFit(sample, found.fit, found.penalty)
+        return _Likelihood(reference, budget) if found.fit.is_well_conditioned else None
+    if sample.x.shape[1] > firth_chord.MOST_COLUMNS:
+        return None
+    firth = FirthReference.of(sample, found, for_separation=choice == "auto")
+    return _Firth(firth, budget) if firth.fit.is_well_conditioned and firth.shares_peak_with_refits else None
+
+
+class OneFitShortcuts(Shortcuts):
+    """What is the same for every estimator: each fold's fit lies near the reference fit."""
+
+    is_firth: bool
+
+    def __init__(self, reference: ReferenceFit, budget: Budget) -> None:
+        super().__init__(reference.sample, budget)
+        self._reference = reference
+        self._series_seconds = third_derivative_seconds(*reference.sample.x.shape)
+
+    def refit(self, counts: Counts) -> tuple[Floats, Bools]:
+        betas = self._refit(counts)
+        self._budget.finish(len(counts) * self.refit_seconds(float(np.mean(counts[0] != 1))))
+        return betas, np.full(len(counts), self.is_firth)
+
+    def leave_one_out(self) -> tuple[Floats, Bools]:
+        rows = np.arange(len(self._sample.y))
+        logits = self.leave_out_rows(rows) if self._n_patients == len(rows) else self._leave_out_patients()
+        return logits, np.full(len(rows), self.is_firth)
+
+    def leave_one_out_forecast(self) -> tuple[float, float]:
+        n_rows, n_columns = self._sample.x.shape
+        if self._n_patients < n_rows:
+            return self._patients_forecast()
+        share_refitted = min(ROWS_PER_COLUMN * n_columns / n_rows, 1) ** 3
+        row_seconds = n_rows * self._row_seconds()
+        return min(self._series_seconds + share_refitted * row_seconds, row_seconds), 0
+
+    def leave_out_rows(self, rows: Ints) -> Floats:
+        """Each row's log-odds without it: from the series for all rows if that pays, and the rest row by row."""
+        logits = np.full(len(self._sample.y), np.nan)
+        n_distinct = len(np.unique(self._reference.eta[rows]))
+        if series.is_expandable(self._reference) and self._series_seconds < n_distinct * self._row_seconds():
+            logits = self._spend(self._series_seconds, self._series)
+        pending = rows[np.isnan(logits[rows])]
+        twins = first_twins(self._sample, pending)
+        distinct = np.unique(twins)
+        logits[distinct] = self._row_by_row(distinct)
+        logits[pending] = logits[twins]
+        return logits[rows]
+
+    def _row_by_row(self, rows: Ints) -> Floats:
+        def refitted_logits(batch: Ints) -> Floats:
+            return self._sample.paired_logits(batch, self._leave_out(batch))
+
+        return self._in_batches(rows, self.refit_seconds(0), refitted_logits)
+
+    def _row_seconds(self) -> float:
+        return self.refit_seconds(0)
+
+    def _leave_out_patients(self) -> Floats:
+        return np.full(len(self._sample.y), np.nan)
+
+    def _patients_forecast(self) -> tuple[float, float]:
+        return 0, self._n_patients
+
+    def _in_batches(self, rows: Ints, seconds_each: float, logits_of: Callable[[Ints], Floats]) -> Floats:
+        self._budget.reserve(len(rows) * seconds_each, USE_KFOLD)
+        logits = np.empty(len(rows))
+        for places in batches(np.arange(len(rows)), *self._sample.x.shape):
+            logits[places] = logits_of(rows[places])
+            self._budget.finish(len(places) * seconds_each)
+        return logits
+
+    def _spend(self, seconds: float, compute: Callable[[], Floats]) -> Floats:
+        self._budget.reserve(seconds, USE_KFOLD)
+        result = compute()
+        self._budget.finish(seconds)
+        return result
+
+    @abstractmethod
+    def _series(self) -> Floats: ...
+
+    @abstractmethod
+    def _refit(self, counts: Counts) -> Floats: ...
+
+    @abstractmethod
+    def _leave_out(self, rows: Ints) -> Floats: ...
+
+
+class _Likelihood(OneFitShortcuts):
+    """Maximum likelihood, or ridge with a given penalty."""
+
+    is_firth = False
+
+    def refit_seconds(self, changed_share: float) -> float:
+        n_rows, n_columns = self._sample.x.shape
+        return chord_seconds(n_rows, n_columns, changed_share)
+
+    def _series(self) -> Floats:
+        return series.by_tensor(self._reference)
+
+    def _refit(self, counts: Counts) -> Floats:
+        return chord.refit(self._reference, counts)
+
+    def _leave_out(self, rows: Ints) -> Floats:
+        return chord.leave_out(self._reference, rows)
+
+    def _row_seconds(self) -> float:
+        return series.by_products_seconds(*self._sample.x.shape)
+
+    def _row_by_row(self, rows: Ints) -> Floats:
+        logits = np.full(len(rows), np.nan)
+        if series.is_expandable(self._reference):
+            logits = self._in_batches(rows, self._row_seconds(), partial(series.by_products, self._reference))
+        pending = np.isnan(logits)
+        logits[pending] = super()._row_by_row(rows[pending])
+        return logits
+
+    def _leave_out_patients(self) -> Floats:
+        patients, (seconds, _) = self._sample.patients, self._patients_forecast()
+        if patients is None or not seconds or not series.is_expandable(self._reference):
+            return super()._leave_out_patients()
+        return self._spend(seconds, partial(patient_series.held_out_logits, self._reference, patients))
+
+    def _patients_forecast(self) -> tuple[float, float]:
+        n_rows, n_columns = self._sample.x.shape
+        seconds = self._series_seconds + 15 * pass_seconds(n_rows, n_columns)
+        share_refitted = min(PATIENTS_PER_COLUMN * n_columns / self._n_patients, 1) ** 3
+        if seconds > self._n_patients * self.refit_seconds(1 / self._n_patients):
+            return super()._patients_forecast()
+        return seconds, share_refitted * self._n_patients
+
+
+class _Firth(OneFitShortcuts):
+    is_firth = True
+    _reference: FirthReference
+
+    def refit_seconds(self, changed_share: float) -> float:
+        return firth_chord.fold_seconds(self._reference, changed_share)
+
+    def _series(self) -> Floats:
+        return firth_series.held_out_logits(self._reference)
+
+    def _refit(self, counts: Counts) -> Floats:
+        return firth_chord.refit(self._reference, counts)
+
+    def _leave_out(self, rows: Ints) -> Floats:
+        return firth_chord.leave_out(self._reference, rows)
