@@ -13,6 +13,7 @@ from service.stats.arrays import Floats
 from service.stats.fit.likelihood import Sample, expit
 from service.stats.fit.procedure import Development, Procedure
 from service.stats.metrics.auc import auc, resampled_interval, within_fold_auc
+from service.stats.metrics.scored import ScoredRows
 from service.stats.shortcuts.chord import Counts, Neighbourhood
 from service.stats.splits import bootstrap_counts, stratified_folds
 
@@ -66,8 +67,8 @@ def intervals(sample: Sample, full: Development, rng: np.random.Generator) -> li
     ]
     apparent, optimism = sample.logits(full.estimate.beta), float(np.mean(gaps))
     return [
-        resampled_interval(within_fold_auc(held_out, y, folds), held_out[0], y, sample.patients),
-        resampled_interval(auc(apparent, y) - optimism, apparent, y, sample.patients, optimism),
+        resampled_interval(within_fold_auc(held_out, y, folds), ScoredRows(held_out[0], y, None, sample.patients)),
+        resampled_interval(auc(apparent, y) - optimism, ScoredRows(apparent, y, None, sample.patients), optimism),
     ]
 
 

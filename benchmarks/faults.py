@@ -42,8 +42,9 @@ HALF_STORED = {
     "a version number without its model": """SELECT name FROM model_names n
         WHERE last_version <> (SELECT count(*) FROM models WHERE name = n.name)""",
     "an evaluation without its rows": """SELECT id FROM evaluations
-        WHERE dataset IN (SELECT id FROM datasets) AND id NOT IN (SELECT evaluation FROM evaluation_rows)""",
-    "rows without their dataset": """SELECT dataset FROM evaluation_rows WHERE dataset NOT IN (SELECT id FROM datasets)
+        WHERE dataset IN (SELECT id FROM datasets) AND id NOT IN (SELECT evaluation FROM evaluation_row_pieces)""",
+    "rows without their dataset": """SELECT dataset FROM evaluation_row_pieces
+        WHERE dataset NOT IN (SELECT id FROM datasets)
         UNION SELECT dataset FROM job_contents WHERE dataset NOT IN (SELECT id FROM datasets)""",
     "a write without its audit entry": """SELECT id FROM datasets UNION SELECT id FROM models UNION SELECT id FROM jobs
         UNION SELECT id FROM evaluations UNION SELECT name FROM api_keys EXCEPT SELECT resource FROM audit""",

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from pydantic import Field
 
@@ -44,12 +44,17 @@ class Context:
 
 def pinned(database: Database, request: Request) -> tuple[Request, str | None, str | None]:
     """A request that will mean later what it means now, with the ids of the dataset and model that it works on."""
-    ids, dataset = {}, None
-    if isinstance(request, OnModel):
-        version = find_model(database, request.model)
+    ids: dict[str, Any] = {}
+    dataset = version = None
+    if (reference := getattr(request, "model", None)) is not None:
+        version = find_model(database, reference)
         ids["model"] = version.id
+    for reference in getattr(request, "models", None) or ():
+        version = find_model(database, reference)
+        ids.setdefault("models", []).append(version.id)
+    if version is not None:
         with suppress(NotFound):
             dataset = version.dataset and find_dataset(database, version.dataset)["id"]
     if (reference := getattr(request, "dataset", None)) is not None:
         dataset = ids["dataset"] = find_dataset(database, reference)["id"]
-    return request.model_copy(update=ids), dataset, ids.get("model")
+    return request.model_copy(update=ids), dataset, version.id if version else None

@@ -5,32 +5,51 @@ from typing import Self
 from pydantic import model_validator
 
 from service.modeling.spec.notices import Notice
-from service.modeling.validate.evaluation import Plan, evaluate
+from service.modeling.validate.evaluation import evaluate
+from service.modeling.validate.plan import EvaluationMethod, EvaluationPlan
 from service.operations.context import Context, DatasetReference, OnModel
 from service.operations.names import job_operation
-from service.store.datasets import open_table
+from service.store.datasets import StoredTable, open_table
 from service.store.evaluations import Evaluation, save_evaluation
-from service.store.models import find_model
+from service.store.models import Version, find_model, list_models
+from service.store.paging import Paging
 
 
-class Evaluating(Plan, OnModel):
+class EvaluationRequest(EvaluationPlan, OnModel):
     dataset: DatasetReference | None = None
+    """New data to judge the model on."""
+
+    @property
+    def first_choice(self) -> EvaluationMethod:
+        return "external" if self.method is None and self.dataset is not None else super().first_choice
 
     @model_validator(mode="after")
     def _only_external_takes_a_dataset(self) -> Self:
-        if (self.dataset is None) == (self.method == "external"):
+        if (self.dataset is None) == (self.first_choice == "external"):
             raise ValueError('`dataset` and `method: "external"` go together')
         return self
 
 
 @job_operation("evaluate")
-def evaluate_model(context: Context, request: Evaluating) -> Evaluation:
+def evaluate_model(context: Context, request: EvaluationRequest) -> Evaluation:
     version = find_model(context.database, request.model)
     table = (
         context.training_table(version) if request.dataset is None else open_table(context.database, request.dataset)
     )
-    findings, rows = evaluate(version.model, table, request, context.work)
-    if request.method == "external" and table.dataset["sha256"] == version.dataset_sha256:
-        detail = "These are the rows that the model was fitted to, so the result is too good. Use another `method`."
-        findings["warnings"].append(Notice(code="not_external", detail=detail))
-    return save_evaluation(context.database, version.id, table.dataset["id"], findings, rows)
+    result, rows = evaluate(version.model, table, request, context.work)
+    if request.dataset is not None:
+        result["warnings"] += own_rows_notices(version, table)
+    newest = list_models(context.database, version.name, Paging(limit=1))["items"]
+    newer = result["newer_version"] = next((one["id"] for one in newest if one["version"] > version.version), None)
+    if newer:
+        detail = f"This judges {version.id}. There is a newer version, {newer}: give that as `model` to judge it."
+        result["warnings"].append(Notice(code="newer_version", detail=detail))
+    return save_evaluation(context.database, version.id, table.dataset["id"], result, rows)
+
+
+def own_rows_notices(version: Version, table: StoredTable) -> list[Notice]:
+    """For a dataset that was given as new data."""
+    if table.dataset["sha256"] != version.dataset_sha256:
+        return []
+    detail = f"{version.id} was fitted to these rows, so its result is too good. Leave `dataset` out to cross-validate."
+    return [Notice(code="not_external", detail=detail)]

@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, time
 
 from service.errors import Unusable
 from service.modeling.validate.history import History, as_table
-from service.modeling.validate.monitoring import Monitoring, Period, monitor
+from service.modeling.validate.monitoring import MonitoringResult, Period, monitor
 from service.operations.context import Context, OnModel
 from service.operations.datasets import DatasetName
 from service.schema import Schema
@@ -19,40 +19,44 @@ SECONDS_PER_PREDICTION = 1e-5
 SECONDS_PER_VALUE = 2e-7
 
 
-class Days(Schema):
+class DateRange(Schema):
     since: date | None = None
     """The first day on which the predictions were made, in UTC."""
     until: date | None = None
     """The last such day."""
 
 
-class MonitoringQuery(Days):
+class MonitoringQuery(DateRange):
     period: Period = "month"
 
 
-class Monitor(MonitoringQuery, OnModel):
+class MonitoringRequest(MonitoringQuery, OnModel):
     pass
 
 
-class Harvest(Days, OnModel):
+class PredictionDatasetRequest(DateRange, OnModel):
     name: DatasetName | None = None
     include_pending: bool = False
     """Also take the predictions that have no outcome yet."""
 
 
-class ModelMonitoring(Monitoring):
+class ModelMonitoring(MonitoringResult):
     model: str
     cards: CardCounts
 
 
-def monitor_model(context: Context, request: Monitor) -> ModelMonitoring:
+def monitor_model(context: Context, request: MonitoringRequest) -> ModelMonitoring:
     version = find_model(context.database, request.model)
     selection = _selection(version, request)
-    found = monitor(version.model, _history(context, version, selection), request.period)
+    history = _history(context, version, selection)
+    if len(history.y):
+        # A day may hold one patient, and two ranges of days may differ by one, so no summary is safe to read unseen.
+        disclose(context.database, version.id)
+    found = monitor(version.model, history, request.period)
     return {"model": version.id, **found, "cards": count_decisions(context.database, selection)}
 
 
-def dataset_from_predictions(context: Context, request: Harvest) -> Dataset:
+def dataset_from_predictions(context: Context, request: PredictionDatasetRequest) -> Dataset:
     version = find_model(context.database, request.model)
     history = _history(context, version, _selection(version, request))
     history = history if request.include_pending else history.with_outcomes()
@@ -65,7 +69,7 @@ def dataset_from_predictions(context: Context, request: Harvest) -> Dataset:
     return save_dataset(context.database, table, request.name, {"sha256": sha256, "read_as": None})
 
 
-def _selection(version: Version, days: Days) -> Selection:
+def _selection(version: Version, days: DateRange) -> Selection:
     since = datetime.combine(days.since, time.min, UTC) if days.since else None
     return Selection(version.id, since, datetime.combine(days.until, time.max, UTC) if days.until else None)
 

@@ -10,13 +10,13 @@ from service.operations.names import job_operation
 from service.store.datasets import Dataset, Source, save_dataset
 
 
-class Drawing(Population):
+class SimulatedDatasetRequest(Population):
     n: Size
     name: DatasetName | None = None
 
 
 @job_operation("simulate_dataset")
-def simulate_dataset(context: Context, request: Drawing) -> Dataset:
+def simulate_dataset(context: Context, request: SimulatedDatasetRequest) -> Dataset:
     table = request.table(request.n, context.settings)
     sha256 = hashlib.sha256(request.model_dump_json(exclude={"name"}).encode()).hexdigest()
     source = Source(sha256=sha256, read_as=None, true_coefficients=request.truth)

@@ -4,8 +4,9 @@ from contextlib import suppress
 from typing import get_args
 
 from service.errors import Conflict, NotFound, Unusable, shown
-from service.modeling.validate.evaluation import Findings, Method, Plan, evaluate
-from service.modeling.validate.performance import Section
+from service.modeling.validate.answers import CurveName
+from service.modeling.validate.evaluation import EvaluationResult, evaluate
+from service.modeling.validate.plan import EvaluationMethod, EvaluationPlan
 from service.modeling.work import Work
 from service.operations.context import Context
 from service.reports.validation import Evidence, Validation
@@ -13,7 +14,7 @@ from service.store.datasets import find_dataset
 from service.store.evaluations import Evaluation, findings_of
 from service.store.models import Version
 
-CURVES = Plan(method="kfold", include=list(get_args(Section)))
+CURVES = EvaluationPlan(method="kfold", include=list(get_args(CurveName)))
 CURVE_SECONDS = 20
 EXTRA_SECONDS = 3
 EXTRA_CELLS = 500_000
@@ -21,10 +22,10 @@ MOST_EXTERNAL = 5
 MOST_REMEMBERED = 24
 
 # A version never changes, so its three plots and its report share one run in each process.
-_remembered: dict[tuple[str, Method], Findings] = {}
+_remembered: dict[tuple[str, EvaluationMethod], EvaluationResult] = {}
 
 
-def curves_for(context: Context, version: Version, section: Section, evaluation: str | None) -> Validation:
+def curves_for(context: Context, version: Version, section: CurveName, evaluation: str | None) -> Validation:
     """By default from k-fold. Leave-one-out ranks each event below its like, which distorts a curve."""
     stored = _stored(context, version, evaluation)
     usable = [found for found in stored if section in found.findings]
@@ -57,9 +58,9 @@ def evidence_for(context: Context, version: Version) -> Evidence:
     except (Unusable, Conflict) as refusal:
         obstacle = refusal.code
     if not obstacle and (version.model.summary.n_rows or 0) * version.model.design.width <= EXTRA_CELLS:
-        for plan in (Plan(method="loocv"), Plan(method="bootstrap")):
+        for plan in (EvaluationPlan(method="loocv"), EvaluationPlan(method="bootstrap")):
             with suppress(Unusable, Conflict):
-                own[plan.method] = own[plan.method] or _fresh(context, version, plan, EXTRA_SECONDS)
+                own[plan.first_choice] = own[plan.first_choice] or _fresh(context, version, plan, EXTRA_SECONDS)
     external: dict[str, Validation] = {}
     for found in sorted(stored, key=lambda found: not found.has_curves):
         if found.method == "external":
@@ -82,7 +83,7 @@ def dataset_name(context: Context, dataset: str) -> str:
     return dataset
 
 
-def _newest(stored: list[Validation], method: Method) -> Validation | None:
+def _newest(stored: list[Validation], method: EvaluationMethod) -> Validation | None:
     return next((found for found in stored if found.method == method), None)
 
 
@@ -97,10 +98,10 @@ def _is_fair(evaluation: Evaluation) -> bool:
     return all(dict(notice)["code"] != "not_external" for notice in evaluation["warnings"])
 
 
-def _fresh(context: Context, version: Version, plan: Plan, seconds: float = CURVE_SECONDS) -> Validation:
+def _fresh(context: Context, version: Version, plan: EvaluationPlan, seconds: float = CURVE_SECONDS) -> Validation:
     table, settings = context.training_table(version), context.settings
     work = Work(settings.model_copy(update={"max_work_seconds": min(seconds, settings.max_work_seconds)}))
-    if (key := (version.id, plan.method)) not in _remembered:
+    if (key := (version.id, plan.first_choice)) not in _remembered:
         if len(_remembered) >= MOST_REMEMBERED:
             _remembered.clear()
         _remembered[key] = evaluate(version.model, table, plan, work)[0]

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from service.modeling.validate.comparators import Classifier, Method
+from service.modeling.validate.comparators import Classifier, ClassifierName
 from service.reports.canvas import BLUE, GREEN, GREY, ORANGE, legend, plot
 from service.reports.risk_plots import risk_axis
 from service.reports.scene import Scene, stepped
@@ -11,14 +11,14 @@ from service.reports.text import event_of, percent
 from service.stats.fit.likelihood import expit
 
 # The three often coincide, so each line is thinner than the one beneath it.
-LINES: dict[Method, tuple[str, str, str, float]] = {
+LINES: dict[ClassifierName, tuple[str, str, str, float]] = {
     "logistic": ("Logistic regression", BLUE, "-", 3.2),
     "lda": ("Linear discriminant", ORANGE, "--", 2.2),
     "linear": ("Linear model", GREEN, ":", 2.2),
 }
 
 
-def boundary(scene: Scene, classifiers: dict[Method, Classifier]) -> Figure:
+def boundary(scene: Scene, classifiers: dict[ClassifierName, Classifier]) -> Figure:
     figure = (_in_a_plane if len(scene.ticks) == 2 else _along_a_line)(scene, classifiers)
     scene.frame(figure.axes[0])
     scene.scatter(figure.axes[0])
@@ -26,7 +26,7 @@ def boundary(scene: Scene, classifiers: dict[Method, Classifier]) -> Figure:
     return figure
 
 
-def _in_a_plane(scene: Scene, classifiers: dict[Method, Classifier]) -> Figure:
+def _in_a_plane(scene: Scene, classifiers: dict[ClassifierName, Classifier]) -> Figure:
     title = f"Decision boundaries at a threshold of {percent(scene.model.summary.threshold)}"
     note = f"Shaded: logistic regression predicts {event_of(scene.model)}. {scene.note}"
     figure, axes = plot(title, note, "", "", (7.2, 5.4))
@@ -42,7 +42,7 @@ def _in_a_plane(scene: Scene, classifiers: dict[Method, Classifier]) -> Figure:
     return figure
 
 
-def _along_a_line(scene: Scene, classifiers: dict[Method, Classifier]) -> Figure:
+def _along_a_line(scene: Scene, classifiers: dict[ClassifierName, Classifier]) -> Figure:
     threshold, (x,), (discrete,) = scene.model.summary.threshold, scene.ticks, scene.discrete
     title = f"Decision boundaries at a threshold of {percent(threshold)}"
     note = f"Each method predicts {event_of(scene.model)} where it is above the threshold."

@@ -20,7 +20,7 @@ from service.reports.forest_plot import forest
 from service.reports.policy import REPORT_POLICY, STYLESHEET, TEMPLATES
 from service.reports.risk_plots import effects
 from service.reports.validation import Evidence
-from service.stats.metrics.curves import SMALLEST_BIN
+from service.stats.metrics.disclosure import SMALLEST_GROUP
 
 
 @dataclass(frozen=True)
@@ -95,5 +95,5 @@ _PAGES.globals |= {
     "policy": REPORT_POLICY,
     "release": version("clinlogit"),
     "plots": validation_plots,
-    "smallest_group": SMALLEST_BIN,
+    "smallest_group": SMALLEST_GROUP,
 }

@@ -19,7 +19,7 @@ from service.reports.scene import Scene, is_crowded, label_axis, level_names, sc
 from service.reports.text import event_of, percent, short
 from service.stats.arrays import Floats, blocks
 from service.stats.fit.likelihood import expit
-from service.stats.metrics.curves import SMALLEST_BIN
+from service.stats.metrics.disclosure import SMALLEST_GROUP
 
 # It darkens steadily, so it reads in grey too, and stays light enough for the patients to show.
 RISK = LinearSegmentedColormap.from_list("risk", ["#fffbe6", "#d5ecc2", "#8fd0c4", "#4aa8cc", "#3274b5"])
@@ -142,10 +142,10 @@ def _observed(scene: Scene, cohort: Cohort, fitted: Floats) -> tuple[Floats, Flo
     risks = np.concatenate([expit(model.beta @ model.centred_terms(cohort.values_of(rows))) for rows in parts])
     values = cohort.values[scene.grid.axes[0]]
     inside = (values >= ticks[0]) & (values <= ticks[-1])
-    values, n_groups = values[inside], min(inside.sum() // SMALLEST_BIN, 10)
+    values, n_groups = values[inside], min(inside.sum() // SMALLEST_GROUP, 10)
     cuts = np.quantile(values, np.arange(1, n_groups) / n_groups) if n_groups and not discrete else ticks
     groups = np.searchsorted(cuts, values)
-    large = (counts := np.bincount(groups)) >= SMALLEST_BIN
+    large = (counts := np.bincount(groups)) >= SMALLEST_GROUP
     places, shares, own, drawn = (
         np.bincount(groups, column)[large] / counts[large]
         for column in (values, cohort.y[inside], risks[inside], np.interp(values, ticks, fitted))

@@ -1,19 +1,22 @@
 """An evaluation as plots and the report present it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import get_args
+from typing import cast, get_args
 
 import numpy as np
 
-from service.modeling.validate.evaluation import Findings, Method
-from service.modeling.validate.performance import Curve, Section
+from service.modeling.validate.answers import CurveName
+from service.modeling.validate.evaluation import EvaluationResult
+from service.modeling.validate.plan import EvaluationMethod
 from service.stats.arrays import Floats
-from service.stats.metrics.curves import SMALLEST_BIN
+from service.stats.metrics.disclosure import SMALLEST_GROUP
 
-TITLES: dict[Method, str] = {
+TITLES: dict[EvaluationMethod, str] = {
     "loocv": "Leave-one-out",
     "kfold": "Cross-validation",
     "bootstrap": "Bootstrap",
+    "centres": "Each centre left out",
     "external": "New data",
 }
 
@@ -22,17 +25,17 @@ TITLES: dict[Method, str] = {
 class Validation:
     """`id` is the stored evaluation's, if it is one."""
 
-    findings: Findings
+    findings: EvaluationResult
     id: str | None
     dataset: str
     dataset_name: str
 
     @property
     def has_curves(self) -> bool:
-        return self.findings.keys() >= set(get_args(Section))
+        return self.findings.keys() >= set(get_args(CurveName))
 
     @property
-    def method(self) -> Method:
+    def method(self) -> EvaluationMethod:
         return self.findings["method"]
 
     @property
@@ -56,10 +59,10 @@ class Validation:
         return thresholds[group_ends((1 - called) * self.findings["n_rows"], self.findings["n_rows"])]
 
     def metric(self, name: str) -> float | None:
-        return self.findings["metrics"].get(name)
+        return cast(float | None, self.findings["metrics"].get(name))
 
     def interval(self, name: str) -> tuple[float, float] | None:
-        return self.findings["intervals"].get(name)
+        return cast(tuple[float, float] | None, self.findings["intervals"].get(name))
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,7 @@ class Evidence:
     obstacle: str | None
 
 
-def columns(curve: Curve, *names: str) -> list[Floats]:
+def columns(curve: Mapping[str, object], *names: str) -> list[Floats]:
     """Null becomes NaN."""
     return [np.array(curve[name], float) for name in names]
 
@@ -81,7 +84,7 @@ def group_ends(passed: Floats, n_rows: int) -> list[int]:
     """The places along a rising count of patients that cut off no small group, before them or after."""
     kept, last = [], 0
     for index, count in enumerate(map(round, passed.tolist())):
-        if count == n_rows or not any(0 < size < SMALLEST_BIN for size in (count - last, n_rows - count)):
+        if count == n_rows or not any(0 < size < SMALLEST_GROUP for size in (count - last, n_rows - count)):
             kept.append(index)
             last = count
     return kept

@@ -117,13 +117,23 @@ evaluations = sa.Table(
     sa.Column("findings", sa.JSON, nullable=False),
 )
 
-# Per-row results are patients' data, so they go with their dataset. `content` is JSON.
-evaluation_rows = sa.Table(
-    "evaluation_rows",
+# Per-row results are patients' data, so they go with their dataset. An evaluation's pieces, joined, are JSON.
+evaluation_row_pieces = sa.Table(
+    "evaluation_row_pieces",
+    metadata,
+    part_of("evaluation", "evaluations.id", primary_key=True),
+    sa.Column("position", sa.Integer, primary_key=True),
+    part_of("dataset", "datasets.id", index=True),
+    sa.Column("content", sa.LargeBinary, nullable=False),
+)
+
+# So do the fields of an evaluation that describe fewer than ten patients.
+evaluation_details = sa.Table(
+    "evaluation_details",
     metadata,
     part_of("evaluation", "evaluations.id", primary_key=True),
     part_of("dataset", "datasets.id", index=True),
-    sa.Column("content", sa.LargeBinary, nullable=False),
+    sa.Column("details", sa.JSON, nullable=False),
 )
 
 # `beats` grows while some process is working on the job.

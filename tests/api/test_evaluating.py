@@ -109,8 +109,9 @@ def test_external_validation_with_curves_and_subgroups(service):
     slope = sm.Logit(y, sm.add_constant(logits)).fit(disp=0)
     assert result["metrics"]["calibration_slope"] == pytest.approx(slope.params[1])
     assert result["intervals"]["calibration_slope"] == pytest.approx(slope.conf_int()[1], rel=1e-6)
-    called = logistic(logits) > 0.2
-    assert result["decision_curve"]["net_benefit"][19] == pytest.approx((called * (y - (1 - y) / 4)).mean())
+    called, curve = logistic(logits) > 0.2, result["decision_curve"]
+    benefit = dict(zip(curve["threshold"], curve["net_benefit"], strict=True))
+    assert benefit[0.2] == pytest.approx((called * (y - (1 - y) / 4)).mean())
     assert (len(result["roc"]["threshold"]) <= 200, sum(result["calibration"]["bins"]["n"])) == (True, 500)
     for group in result["subgroups"]["ward"]:
         rows = columns["ward"] == group["level"]
@@ -169,16 +170,13 @@ def test_recalibrating_a_calibrated_model_does_not_help(lite):
     assert not again["recalibration"]["helped"]
 
 
-def test_leave_one_out_past_the_limit_names_k_fold(lite):
+def test_past_the_limit_leave_one_out_names_k_fold_and_the_default_takes_it(lite):
     columns = clinic(100_000) | {"person": np.arange(100_000) // 2}
     model = lite.train(as_csv(columns), patient_id="person", estimator="firth")
 
-    assert "kfold" in lite.refusal("/evaluate", "too_much_work", model=model["id"])
-    assert lite.post("/evaluate", model=model["id"], method="kfold")["folds"] == {
-        "n": 10,
-        "firth": 10,
-        "unseen_level": 0,
-    }
+    assert "kfold" in lite.refusal("/evaluate", "too_much_work", model=model["id"], method="loocv")
+    result = lite.post("/evaluate", model=model["id"])
+    assert (result["method"], result["folds"]) == ("kfold", {"n": 10, "firth": 10, "unseen_level": 0})
 
 
 @pytest.mark.parametrize(

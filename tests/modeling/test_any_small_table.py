@@ -16,13 +16,18 @@ from service.modeling.predict.prediction import predictions
 from service.modeling.predict.scoring import score
 from service.modeling.spec.model import Model
 from service.modeling.spec.recipe import Recipe
-from service.modeling.validate.evaluation import Plan, evaluate
+from service.modeling.validate.evaluation import evaluate
+from service.modeling.validate.plan import EvaluationPlan
 from service.modeling.work import Work
 from service.settings import Limits
 from service.tables.table import Numbers, Table
 
 SECTIONS = {"include": ["roc", "calibration", "decision_curve"], "subgroups": ["a", "b"]}
-PLANS = [Plan(repeats=1, **SECTIONS), Plan(method="bootstrap", replicates=5), Plan(method="external", **SECTIONS)]
+PLANS = [
+    EvaluationPlan(repeats=1, **SECTIONS),
+    EvaluationPlan(method="bootstrap", replicates=5),
+    EvaluationPlan(method="external", **SECTIONS),
+]
 OPTIONS = {
     "estimator": st.sampled_from(["ml", "firth", "ridge"]),
     "missing": st.just("impute"),

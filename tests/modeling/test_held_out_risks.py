@@ -11,7 +11,8 @@ from service.modeling.fit.training import train
 from service.modeling.predict.patients import from_table
 from service.modeling.predict.scoring import score_all
 from service.modeling.spec.recipe import Recipe
-from service.modeling.validate.evaluation import Plan, evaluate
+from service.modeling.validate.evaluation import evaluate
+from service.modeling.validate.plan import EvaluationPlan
 from service.modeling.work import Work
 from service.settings import Limits
 from service.tables.table import Numbers, Table
@@ -35,7 +36,7 @@ def table(columns, rows=slice(None)):
 
 def held_out(columns, recipe):
     model = train(table(columns), recipe, Work(Limits()))
-    rows = evaluate(model, table(columns), Plan(rows=True, repeats=1), Work(Limits()))[1]
+    rows = evaluate(model, table(columns), EvaluationPlan(rows=True, repeats=1), Work(Limits()))[1]
     return np.array([[row["probability"], row["label"]] for row in rows]).T
 
 

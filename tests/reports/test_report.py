@@ -77,7 +77,10 @@ def test_the_printed_equation_and_recipe_give_the_model_back(lite):
 
 
 def test_stored_evaluations_appear_and_outlive_the_data(service):
-    model, new = service.train(as_csv(clinic(100))), clinic(90, 1) | {"site": ["tiny"] * 3 + ["large"] * 87}
+    model, new = (
+        service.train(as_csv(clinic(100))),
+        clinic(90, 1) | {"site": ["tiny"] * 3 + ["mid"] * 27 + ["large"] * 60},
+    )
     dataset = service.upload(as_csv(new), name="next-year")
     test = service.post(
         "/evaluate", model=model["id"], method="external", dataset=dataset, subgroups=["site"], include=CURVES

@@ -8,7 +8,7 @@ from service.api.calls import Call, answer
 from service.api.documentation import EXAMPLE_MODEL, examples
 from service.api.routing import Needs, guarded_router
 from service.operations.context import ModelReference
-from service.operations.evaluations import Evaluating, evaluate_model
+from service.operations.evaluations import EvaluationRequest, evaluate_model
 from service.store import evaluations
 from service.store.evaluations import Evaluation, EvaluationEntry
 from service.store.models import find_model
@@ -30,7 +30,7 @@ class EvaluationQuery(Paging):
 
 @router.post("/evaluate", response_model=Evaluation)
 @Needs("train", job=True)
-async def evaluate(call: Call, body: Annotated[Evaluating, EXAMPLES]) -> Response:
+async def evaluate(call: Call, body: Annotated[EvaluationRequest, EXAMPLES]) -> Response:
     """Judge a model on rows that it was not fitted to: by default, each row in turn."""
     return await call.run(evaluate_model, body)
 
@@ -46,7 +46,7 @@ def list_evaluations(call: Call, query: Annotated[EvaluationQuery, Query()]) -> 
 @router.get("/evaluations/{evaluation}", response_model=Evaluation)
 @Needs("read")
 def read_evaluation(call: Call, evaluation: str) -> Response:
-    """As it was answered. Its `rows` are gone once their dataset is deleted."""
+    """As it was answered. Its `rows`, and all else about fewer than ten patients, go when their dataset does."""
     return answer(evaluations.find_evaluation(call.services.database, evaluation))
 
 

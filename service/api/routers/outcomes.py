@@ -11,7 +11,7 @@ from service.api.documentation import EXAMPLE_MODEL, ModelPath, examples
 from service.api.routers.predict import EXAMPLE_SUBJECT
 from service.api.routing import Needs, guarded_router
 from service.operations import monitoring, outcomes
-from service.operations.monitoring import Harvest, ModelMonitoring, Monitor, MonitoringQuery
+from service.operations.monitoring import ModelMonitoring, MonitoringQuery, MonitoringRequest, PredictionDatasetRequest
 from service.operations.outcomes import OutcomeReport, PredictionQuery, RecordedOutcome, StoredPrediction, Subject
 from service.store import predictions
 from service.store.datasets import Dataset
@@ -57,13 +57,14 @@ async def record_outcome(
 @Needs("read")
 async def monitor_model(call: Call, model: ModelPath, query: Annotated[MonitoringQuery, Query()]) -> Response:
     """Volume, drift from the training data, and discrimination and calibration, in all and by period."""
-    return await call.run(monitoring.monitor_model, Monitor(model=model, **dict(query)))
+    return await call.run(monitoring.monitor_model, MonitoringRequest(model=model, **dict(query)))
 
 
 @router.post("/datasets/from-predictions", status_code=201, response_model=Dataset)
 @Needs("train")
 async def dataset_from_predictions(
-    call: Call, body: Annotated[Harvest, examples(pending_too={"model": EXAMPLE_MODEL, "include_pending": True})]
+    call: Call,
+    body: Annotated[PredictionDatasetRequest, examples(pending_too={"model": EXAMPLE_MODEL, "include_pending": True})],
 ) -> Response:
     """Turn a version's predictions and their outcomes into a dataset, to evaluate or recalibrate it on."""
     return await call.run(monitoring.dataset_from_predictions, body, 201)

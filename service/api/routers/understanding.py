@@ -1,4 +1,4 @@
-"""Surfaces, comparators and simulation."""
+"""Surfaces, comparisons and simulation."""
 
 from typing import Annotated
 
@@ -11,11 +11,13 @@ from service.modeling.explore.likelihood_surface import LikelihoodSurface
 from service.modeling.explore.simulation import Findings, Study
 from service.modeling.explore.surfaces import ProbabilitySurface, Slice
 from service.modeling.explore.windows import Window
-from service.modeling.validate.comparators import Comparison
-from service.operations import simulating
+from service.modeling.validate.comparators import ClassifierComparison
+from service.modeling.validate.comparison import ModelComparison
+from service.operations import comparing, simulating
 from service.operations import understanding as operations
-from service.operations.simulating import Drawing
-from service.operations.understanding import Comparing, ModelSlice, ModelWindow
+from service.operations.comparing import ComparisonRequest
+from service.operations.simulating import SimulatedDatasetRequest
+from service.operations.understanding import ModelSlice, ModelWindow
 from service.store.datasets import Dataset
 
 router = guarded_router("Understand")
@@ -23,6 +25,10 @@ router = guarded_router("Understand")
 POPULATION = {"coefficients": [-2, 1], "features": [{"distribution": "uniform", "low": 0, "high": 5}]}
 SAMPLE = POPULATION | {"n": 200, "name": f"{EXAMPLE_MODEL}-simulated"}
 STUDY = POPULATION | {"sizes": [50, 100, 500], "replicates": 1000}
+COMPARISONS = examples(
+    simpler_classifiers={"model": EXAMPLE_MODEL},
+    two_models={"models": [f"{EXAMPLE_MODEL}@1", EXAMPLE_MODEL]},
+)
 
 
 @router.get("/models/{model}/surface", response_model=ProbabilitySurface)
@@ -39,16 +45,16 @@ async def likelihood_surface(call: Call, model: ModelPath, query: Annotated[Wind
     return await call.run(operations.model_likelihood, ModelWindow(model=model, **dict(query)))
 
 
-@router.post("/compare", response_model=Comparison)
+@router.post("/compare", response_model=ClassifierComparison | ModelComparison)
 @Needs("train", job=True)
-async def compare(call: Call, body: Annotated[Comparing, examples(plain={"model": EXAMPLE_MODEL})]) -> Response:
-    """Logistic regression beside linear discriminant analysis and the linear model, judged by leave-one-out."""
-    return await call.run(operations.compare_model, body)
+async def compare(call: Call, body: Annotated[ComparisonRequest, COMPARISONS]) -> Response:
+    """Two `models` on the same patients, or one `model` beside linear discriminant analysis and the linear model."""
+    return await call.run(comparing.compare, body)
 
 
 @router.post("/datasets/simulate", status_code=201, response_model=Dataset)
 @Needs("train", job=True)
-async def simulate_dataset(call: Call, body: Annotated[Drawing, examples(plain=SAMPLE)]) -> Response:
+async def simulate_dataset(call: Call, body: Annotated[SimulatedDatasetRequest, examples(plain=SAMPLE)]) -> Response:
     """Draw a dataset with the columns `x1`, `x2`, ... and `y`. It remembers its `true_coefficients`."""
     return await call.run(simulating.simulate_dataset, body, 201)
 

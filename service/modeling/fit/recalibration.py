@@ -4,11 +4,11 @@ import numpy as np
 
 from service.errors import Unusable
 from service.modeling.fit.inference import equation_table
-from service.modeling.spec.model import Model, Recalibration, Refit, Summary
+from service.modeling.spec.model import Model, Recalibration, Refit, Summary, finite
 from service.modeling.spec.notices import Notice
 from service.modeling.spec.recipe import Seed
 from service.modeling.validate.external import NewData, Tested, apply_to
-from service.modeling.validate.performance import Judged, defined
+from service.modeling.validate.performance import KFoldLogits, ValidationSample
 from service.modeling.validate.resampling import Resampler
 from service.modeling.work import Work
 from service.stats.fit.likelihood import Sample
@@ -33,8 +33,10 @@ def recalibrate(model: Model, model_id: str, table: Table, update: Update, work:
         detail = f"In this dataset higher risks go with fewer events (slope {slope:.2f}). Check its coding, or retrain."
         raise Unusable("reversed_slope", detail)
     intercept = float(resampler.logits.mean() - slope * tested.logits.mean())
-    held_out = resampler.k_fold(10, None, update.seed)[0].logits
-    before, after = (Judged(logits, tested.y).metrics(threshold) for logits in (tested.logits[None], held_out))
+    held_out, folds = resampler.k_fold(10, None, update.seed)
+    before = ValidationSample(y=tested.y, weights=tested.weights, logits=tested.logits).metrics(threshold)
+    k_fold = KFoldLogits(held_out.logits, folds)
+    after = ValidationSample(y=tested.y, weights=tested.weights, k_fold=k_fold).metrics(threshold)
     helped = after["log_loss"] < before["log_loss"]
 
     # The new population's average patient is the new centre.
@@ -56,8 +58,8 @@ def recalibrate(model: Model, model_id: str, table: Table, update: Update, work:
             patient_id=tested.patient_id,
             intercept=intercept,
             slope=slope,
-            before=defined({name: before[name] for name in COMPARED}),
-            after=defined({name: after[name] for name in COMPARED}),
+            before={name: finite(before[name]) for name in COMPARED},
+            after={name: finite(after[name]) for name in COMPARED},
             helped=helped,
         ),
         warnings=tested.warnings + ([] if helped else [Notice(code="did_not_help", detail=detail)]),

@@ -13,14 +13,15 @@ from service.modeling.fit.inference import coefficient_table, fit_statistics, in
 from service.modeling.fit.sample_size import sample_size, sample_size_notices
 from service.modeling.fit.solving import check_start, solve, thinned
 from service.modeling.spec.model import Exclusion, Model, SampleSize, SelectionStep, Summary
-from service.modeling.spec.notices import Notice, dropped_notices, level_notices, number_notices, threshold_notices
+from service.modeling.spec.notices import Notice, dropped_notices, level_notices, number_notices
 from service.modeling.spec.recipe import Recipe
+from service.modeling.validate.threshold_notice import threshold_notices
 from service.modeling.work import Work
 from service.stats.cost import development_seconds
 from service.stats.fit.estimators import Estimate, NotConverged
-from service.stats.fit.likelihood import expit
 from service.stats.fit.procedure import Procedure
 from service.stats.fit.separation import Separated
+from service.stats.metrics.scored import ScoredRows
 from service.tables.cells import level_key
 from service.tables.table import Table
 
@@ -133,7 +134,9 @@ def _fit_notices(cohort: Cohort, found: Estimate, size: SampleSize, recipe: Reci
     if recipe.select:
         detail = "These p-values and intervals ignore the selection, so they look too good. Evaluation repeats it."
         yield Notice(code="after_selection", detail=detail)
-    yield from threshold_notices(expit(cohort.sample.logits(found.beta)), cohort.y, recipe.threshold)
+    yield from threshold_notices(
+        ScoredRows(cohort.sample.logits(found.beta), cohort.y, cohort.weights), recipe.threshold
+    )
 
 
 def _column_notices(table: Table, prepared: Prepared, recipe: Recipe) -> Iterator[Notice]:

@@ -5,7 +5,6 @@ import numpy as np
 from service.errors import shown
 from service.schema import Schema
 from service.stats.arrays import Floats
-from service.stats.metrics.measures import above
 from service.tables.cells import to_number
 
 MISSING_CODES = frozenset({-9999, -999, -99, -9, -1, 9, 77, 88, 98, 99, 777, 888, 998, 999, 8888, 9998, 9999, 99999})
@@ -48,17 +47,6 @@ def level_notices(name: str, levels: list[str]) -> list[Notice]:
         "If they are measurements, save them without the zeros."
     )
     return [Notice(code="numbers_as_levels", column=name, detail=detail)]
-
-
-def threshold_notices(risks: Floats, y: Floats, threshold: float) -> list[Notice]:
-    called, rate = float(above(risks, threshold).mean()), float(y.mean())
-    if called >= 0.1 * rate and 1 - called >= 0.1 * (1 - rate):
-        return []
-    detail = (
-        f"{called:.1%} of the patients are above the threshold {threshold:g}, while {rate:.1%} had the event. "
-        "The labels say little: choose a `threshold` that suits the decision."
-    )
-    return [Notice(code="one_sided_threshold", detail=detail)]
 
 
 def dropped_notices(n_dropped: int, n_rows: int) -> list[Notice]:

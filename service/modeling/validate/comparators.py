@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from math import isfinite
-from typing import Literal, NotRequired, cast
+from typing import Literal, NotRequired
 
 import numpy as np
 import scipy
@@ -12,28 +12,20 @@ from service.errors import Unusable
 from service.modeling.data.cohort import Cohort
 from service.modeling.fit.training import candidate_cohort, explaining_failure, recipe_of
 from service.modeling.spec.model import Model
-from service.modeling.spec.recipe import Seed, Threshold
-from service.modeling.validate.performance import Confusion, Intervals, Judged, Metrics, defined
+from service.modeling.validate.answers import Confusion, Intervals, Metrics
+from service.modeling.validate.held_out import resampled
+from service.modeling.validate.performance import KFoldLogits, ValidationSample, defined
 from service.modeling.validate.resampling import Resampler
 from service.modeling.work import Work
-from service.schema import Schema
 from service.stats.arrays import Bools, Floats, Ints
 from service.stats.cost import development_seconds
 from service.stats.fit.linear import LeastSquares, Products, held_out_scores, least_squares
-from service.stats.metrics.measures import confusion
 from service.tables.table import Table
 
-Method = Literal["logistic", "lda", "linear"]
+ClassifierName = Literal["logistic", "lda", "linear"]
 
 FOLDS = 10
-NEED_A_PROBABILITY = ("log_loss", "calibration_slope", "calibration_intercept", "observed_expected")
-
-
-class Contest(Schema):
-    threshold: Threshold | None = None
-    """By default the model's."""
-    seed: Seed = 1
-    """For the folds behind `auc`."""
+NEED_A_PROBABILITY = ("log_loss", "calibration_slope", "calibration_intercept", "observed_expected", "ici", "e90")
 
 
 class TermEstimate(TypedDict):
@@ -41,7 +33,7 @@ class TermEstimate(TypedDict):
     estimate: float
 
 
-class Compared(TypedDict):
+class ClassifierPerformance(TypedDict):
     """The label is the event where the terms times `boundary` sum to more than 0. A threshold of 0 or 1 has none."""
 
     coefficients: list[TermEstimate]
@@ -52,13 +44,14 @@ class Compared(TypedDict):
     intervals: Intervals
 
 
-class Comparison(TypedDict):
+class ClassifierComparison(TypedDict):
     """Judged by leave-one-out; `auc` is the mean within the folds of repeated k-fold."""
 
     threshold: float
     n_rows: int
     n_events: int
-    methods: dict[Method, Compared]
+    n_patients: int
+    methods: dict[ClassifierName, ClassifierPerformance]
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +73,7 @@ class Classifier:
         return self.weights @ self.model.centred_terms(values) - self.cut
 
 
-def classifiers(model: Model, cohort: Cohort, threshold: float) -> dict[Method, Classifier]:
+def classifiers(model: Model, cohort: Cohort, threshold: float) -> dict[ClassifierName, Classifier]:
     """The three fits to the model's `fitted_cohort`, with no cross-validation."""
     fit = least_squares(Products.of(cohort.sample))
     if fit.is_perfect:
@@ -94,48 +87,58 @@ def classifiers(model: Model, cohort: Cohort, threshold: float) -> dict[Method, 
     }
 
 
-def compare(model: Model, table: Table, contest: Contest, work: Work) -> Comparison:
-    threshold = model.threshold(contest.threshold)
+def compare_classifiers(
+    model: Model, table: Table, threshold: float | None, seed: int, work: Work
+) -> ClassifierComparison:
+    """`threshold` is by default the model's."""
+    threshold = model.threshold(threshold)
     cohort = candidate_cohort(model, table)
     fitted = classifiers(model, cohort.keeping(model.design), threshold)
     with explaining_failure(cohort, "in one of the folds"):
         resampler = Resampler.of(cohort, recipe_of(model), work)
-        rivals = _Rivals(resampler)
-        logistic = resampler.leave_one_out(threshold).logits
-        folded, folds = resampler.k_fold(FOLDS, None, contest.seed, for_auc=True)
-        (lda, linear), (lda_folded, linear_folded) = rivals.leave_one_out(), rivals.k_fold(folds)
+        linear_scores = _LinearScores(resampler)
+        logistic = resampler.leave_one_out(threshold).logits[0]
+        folded, folds = resampler.k_fold(FOLDS, None, seed, for_auc=True)
+        (lda, linear), (lda_folded, linear_folded) = linear_scores.leave_one_out(), linear_scores.k_fold(folds)
 
-    def judged(method: Method, scores: Floats, ranked: Floats, cut: float) -> Compared:
-        return _describe(fitted[method], Judged(scores, cohort.y, cohort.patients, (ranked, folds)), cut)
-
-    methods: dict[Method, Compared] = {
-        "logistic": judged("logistic", logistic, folded.logits, threshold),
-        "lda": judged("lda", lda[None], lda_folded, threshold),
-        # Taken as log-odds and cut at one half, the distance above the threshold gives the same labels and ranks.
-        "linear": judged("linear", linear[None] - threshold, linear_folded, 0.5),
+    # Taken as log-odds and cut at one half, the distance above the threshold gives the same labels and ranks.
+    as_logits = resampled(resampler, linear - threshold, KFoldLogits(linear_folded, folds))
+    of_linear = dict.fromkeys(NEED_A_PROBABILITY, np.nan) | {"brier": as_logits.first.mean((linear - cohort.y) ** 2)}
+    methods: dict[ClassifierName, ClassifierPerformance] = {
+        "logistic": _describe(
+            fitted["logistic"], resampled(resampler, logistic, KFoldLogits(folded.logits, folds)), threshold
+        ),
+        "lda": _describe(fitted["lda"], resampled(resampler, lda, KFoldLogits(lda_folded, folds)), threshold),
+        "linear": _describe(fitted["linear"], as_logits, 0.5, of_linear),
     }
-    methods["linear"]["metrics"] |= dict.fromkeys(NEED_A_PROBABILITY)
-    methods["linear"]["metrics"]["brier"] = float(np.mean((linear - cohort.y) ** 2))
-    return {"threshold": threshold, "n_rows": len(cohort.y), "n_events": int(cohort.y.sum()), "methods": methods}
+    return {
+        "threshold": threshold,
+        "n_rows": len(cohort.y),
+        "n_events": int(cohort.y.sum()),
+        "n_patients": resampler.n_patients,
+        "methods": methods,
+    }
 
 
-def _describe(classifier: Classifier, judged: Judged, threshold: float) -> Compared:
+def _describe(
+    classifier: Classifier, sample: ValidationSample, threshold: float, replaced: dict[str, float] | None = None
+) -> ClassifierPerformance:
     terms, estimates = classifier.model.design.terms, classifier.coefficients.tolist()
     boundary = dict(zip(terms, [estimates[0] - classifier.cut, *estimates[1:]], strict=True))
-    metrics = judged.metrics(threshold, pooled=True)
-    described: Compared = {
+    metrics = sample.metrics(threshold) | (replaced or {})
+    described: ClassifierPerformance = {
         "coefficients": [{"term": term, "estimate": value} for term, value in zip(terms, estimates, strict=True)],
         "boundary": boundary if isfinite(classifier.cut) else None,
-        "confusion": cast(Confusion, confusion(judged.logits[0], judged.y, threshold)),
+        "confusion": sample.confusion(threshold),
         "metrics": defined(metrics),
-        "intervals": judged.intervals(metrics, threshold, refitted=True),
+        "intervals": sample.intervals(metrics, threshold),
     }
     if classifier.sigma_squared is not None:
         described["sigma_squared"] = classifier.sigma_squared
     return described
 
 
-class _Rivals:
+class _LinearScores:
     """Held-out scores of the discriminant and the linear model, in that order along the first axis.
 
     Selection looked at the outcome, so each fold takes the terms that the model's selection keeps in that fold.

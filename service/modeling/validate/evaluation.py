@@ -1,206 +1,174 @@
-"""How far to trust a model: leave-one-out, k-fold, the bootstrap, or new data."""
+"""How far to trust a model: by leave-one-out, k-fold, the bootstrap, leaving out each centre, or new data."""
 
 from collections import Counter
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal, NotRequired, Self, cast
+from typing import Literal, NotRequired, cast
 
 import numpy as np
-from pydantic import Field, model_validator
 from typing_extensions import TypedDict
 
-from service.modeling.fit.recalibration import recalibration_resampler
-from service.modeling.fit.training import candidate_cohort, explaining_failure, recipe_of
+from service.modeling.predict.patients import from_table
 from service.modeling.spec.model import Model
-from service.modeling.spec.notices import Notice, threshold_notices
-from service.modeling.spec.recipe import Label, Seed, Threshold
-from service.modeling.validate.external import NewData, apply_to
-from service.modeling.validate.performance import (
-    Confusion,
-    Intervals,
-    Judged,
-    Metrics,
-    Section,
-    Sections,
-    Subgroup,
-    defined,
-    groups_of,
-    mean_of,
-)
-from service.modeling.validate.resampling import Resampler
+from service.modeling.spec.notices import Notice
+from service.modeling.spec.recipe import Label
+from service.modeling.validate.answers import Confusion, Curves, FoldCounts, Intervals, Metrics
+from service.modeling.validate.bootstrap import optimism_corrected
+from service.modeling.validate.characteristics import Characteristic, characteristics
+from service.modeling.validate.external import apply_to
+from service.modeling.validate.held_out import cross_validate, on_new_data, own_rows
+from service.modeling.validate.performance import ValidationSample, defined
+from service.modeling.validate.plan import EvaluationMethod, EvaluationPlan
+from service.modeling.validate.subgroups import Subgroup, subgroups_of
+from service.modeling.validate.threshold_notice import threshold_notices
 from service.modeling.work import Work
-from service.stats.arrays import Ints
-from service.stats.fit.likelihood import expit
-from service.stats.metrics.measures import above, confusion, measure
+from service.stats.arrays import Ints, blocks
+from service.stats.metrics.measures import above
+from service.stats.metrics.scored import ScoredRows
 from service.tables.table import Table
 
-Method = Literal["loocv", "kfold", "bootstrap", "external"]
-AucMethod = Literal["within_fold", "optimism_corrected", "direct"]
+AucMethod = Literal["within_fold", "optimism_corrected", "random_effects", "direct"]
 
-OPTIONS: dict[str, tuple[Method, ...]] = {
-    "k": ("loocv", "kfold"),
-    "repeats": ("loocv", "kfold"),
-    "replicates": ("bootstrap",),
-    "extrapolate": ("external",),
-    "patient_id": ("external",),
-    "include": ("loocv", "kfold", "external"),
-    "subgroups": ("loocv", "kfold", "external"),
+AUC_METHODS: dict[EvaluationMethod, AucMethod] = {
+    "loocv": "within_fold",
+    "kfold": "within_fold",
+    "bootstrap": "optimism_corrected",
+    "centres": "random_effects",
+    "external": "direct",
 }
-SHARES = ("accuracy", "sensitivity", "specificity", "ppv", "npv", "brier", "auc")
+REPEATED_WARNINGS = ("small_sample", "rows_dropped")
+"""A model's warnings that bear on any evaluation of its own rows."""
 
 
-class Plan(NewData):
-    method: Method = "loocv"
-    threshold: Threshold | None = None
-    """By default the model's."""
-    k: int = Field(10, ge=2, le=1000)
-    """The number of folds, capped at the rarer class's count. With `loocv`, they serve the AUC alone."""
-    repeats: int | None = Field(None, ge=1, le=1000)
-    """By default up to 20, and fewer as the rows grow."""
-    replicates: int = Field(200, ge=2, le=100_000)
-    seed: Seed = 1
-    rows: bool = False
-    """Add each row's held-out risk."""
-    include: list[Section] = Field(default_factory=list, max_length=3)
-    subgroups: list[str] = Field(default_factory=list, max_length=20)
-    """Columns by whose levels, or quartiles, the metrics are also given."""
-
-    @model_validator(mode="after")
-    def _options_suit_the_method(self) -> Self:
-        for name, methods in OPTIONS.items():
-            default = Plan.model_fields[name].get_default(call_default_factory=True)
-            if self.method not in methods and getattr(self, name) != default:
-                raise ValueError(f"`{name}` needs the `method` {' or '.join(methods)}")
-        return self
-
-
-class Folds(TypedDict):
-    """The method's own fits: how many, how many took Firth's estimate, and how many lacked a level."""
-
-    n: int
-    firth: int
-    unseen_level: int
-
-
-class Row(TypedDict):
+class RowRisk(TypedDict):
     row: int
     observed: Label
     probability: float
     label: Label
 
 
-class Findings(Sections):
-    method: Method
+class EvaluationResult(Curves):
+    """Evaluations that an earlier release stored lack the fields from `outcome` to `flow`."""
+
+    method: EvaluationMethod
     auc_method: AucMethod
     threshold: float
     n_rows: int
     n_events: int
     n_dropped: int
+    outcome: NotRequired[str]
+    event: NotRequired[Label]
+    horizon: NotRequired[float | None]
+    n_patients: NotRequired[int]
+    n_effective: NotRequired[float]
+    event_rate: NotRequired[float]
+    newer_version: NotRequired[str | None]
     confusion: Confusion | None
     metrics: Metrics
     intervals: Intervals
-    folds: Folds
+    folds: FoldCounts
     apparent: NotRequired[Metrics]
     optimism: NotRequired[Metrics]
+    characteristics: NotRequired[list[Characteristic]]
     subgroups: NotRequired[dict[str, list[Subgroup]]]
     warnings: list[Notice]
 
 
 @dataclass(frozen=True, eq=False)
-class _Trial:
-    judged: Judged
+class _Validation:
+    """What one method found. `rows` says where each row of the `sample` is in the prepared `table`."""
+
+    sample: ValidationSample
+    table: Table
     rows: Ints
-    metrics: dict[str, float]
-    tally: Counter[str]
-    warnings: list[Notice]
-    apparent: dict[str, float] | None = None
-    optimism: dict[str, float] | None = None
+    result: EvaluationResult
 
 
-def evaluate(model: Model, table: Table, plan: Plan, work: Work) -> tuple[Findings, list[Row] | None]:
-    """`table` is the model's own dataset, unless the method is external."""
+def evaluate(
+    model: Model, table: Table, plan: EvaluationPlan, work: Work
+) -> tuple[EvaluationResult, Iterator[RowRisk] | None]:
+    """`table` is the model's own dataset, unless the method is external. The rows' risks come only if asked for."""
     threshold = model.threshold(plan.threshold)
-    columns = [table[name] for name in plan.subgroups]
-    trial = (
-        _test(model, table, plan, threshold)
-        if plan.method == "external"
-        else _resample(model, table, plan, threshold, work)
-    )
-    judged, per_row = trial.judged, plan.method != "bootstrap"
-    logits, y, optimism = judged.logits[0], judged.y, trial.optimism["auc"] if trial.optimism else 0
-    findings: Findings = {
-        "method": plan.method,
-        "auc_method": "within_fold" if judged.ranked else "direct" if per_row else "optimism_corrected",
-        "threshold": threshold,
-        "n_rows": len(y),
-        "n_events": int(y.sum()),
-        "n_dropped": table.n_rows - len(y),
-        "confusion": cast(Confusion, confusion(logits, y, threshold)) if per_row else None,
-        "metrics": defined(trial.metrics),
-        "intervals": judged.intervals(trial.metrics, threshold, plan.method != "external", optimism),
-        "folds": {"n": trial.tally["n"], "firth": trial.tally["firth"], "unseen_level": trial.tally["unseen_level"]},
-        "warnings": [*trial.warnings, *threshold_notices(expit(logits), y, threshold)],
-    }
-    findings.update(cast(Findings, judged.sections(plan.include)))
-    if trial.apparent and trial.optimism:
-        findings["apparent"], findings["optimism"] = defined(trial.apparent), defined(trial.optimism)
-    if columns:
-        groups = {column.name: groups_of(column, trial.rows) for column in columns}
-        n_groups = sum(map(len, groups.values()))
-        work.reserve(
-            len(judged.logits) * (n_groups * 1e-3 + len(columns) * len(y) * 5e-7), "Ask for fewer `subgroups`."
-        )
-        findings["subgroups"] = {
-            name: [judged.subgroup(level, rows, threshold) for level, rows in own.items()]
-            for name, own in groups.items()
-        }
-    return findings, _rows(model, trial, threshold) if plan.rows and per_row else None
+    validate = {"external": _on_new_data, "bootstrap": _by_bootstrap}.get(plan.first_choice, _by_cross_validation)
+    found = validate(model, table, plan, threshold, work)
+    sample, result = found.sample, found.result
+    result["warnings"] += threshold_notices(sample.first, threshold)
+    if plan.first_choice == "bootstrap":
+        return result, None
+    result["confusion"] = sample.confusion(threshold)
+    result.update(cast(EvaluationResult, sample.curves(plan.include, threshold)))
+    if plan.subgroups:
+        columns = [found.table[name].take(found.rows) for name in plan.subgroups]
+        result["subgroups"], notices = subgroups_of(sample, columns, plan.categorical, threshold, work)
+        result["warnings"] += notices
+    return result, _row_risks(model, sample.first, found.rows, threshold) if plan.rows else None
 
 
-def _test(model: Model, table: Table, plan: Plan, threshold: float) -> _Trial:
+def _on_new_data(model: Model, table: Table, plan: EvaluationPlan, threshold: float, _: Work) -> _Validation:
     tested = apply_to(model, table, plan)
-    judged = Judged(tested.logits[None], tested.y, tested.patients)
-    return _Trial(judged, tested.rows, judged.metrics(threshold), Counter(), tested.warnings)
+    sample = on_new_data(tested)
+    metrics = sample.metrics(threshold)
+    result = _result(model, "external", sample, threshold, metrics, sample.intervals(metrics, threshold), Counter())
+    result["n_dropped"], result["warnings"] = table.n_rows - len(sample.y), list(tested.warnings)
+    values = from_table(model.design, table).values[:, tested.rows]
+    result["characteristics"] = characteristics(model.design.inputs, values, sample.y, sample.patients)
+    return _Validation(sample, table, tested.rows, result)
 
 
-def _resample(model: Model, table: Table, plan: Plan, threshold: float, work: Work) -> _Trial:
-    explained: AbstractContextManager[None] = nullcontext()
-    warnings = [notice for notice in model.summary.warnings if notice.code == "small_sample"]
-    if recalibration := model.summary.recalibration:
-        tested = apply_to(model, table, NewData(extrapolate=True, patient_id=recalibration.patient_id))
-        resampler, rows = recalibration_resampler(tested, recalibration.method, work), tested.rows
-    else:
-        cohort = candidate_cohort(model, table)
-        explained, rows = explaining_failure(cohort, "in one of the folds"), cohort.rows
-        resampler = Resampler.of(cohort, recipe_of(model), work)
-    y, patients = resampler.sample.y, resampler.sample.patients
-    with explained:
-        if plan.method == "bootstrap":
-            return _bootstrap(resampler, rows, plan, threshold, warnings)
-        singly = resampler.leave_one_out(threshold) if plan.method == "loocv" else None
-        folded, folds = resampler.k_fold(plan.k, plan.repeats, plan.seed, for_auc=singly is not None)
-    held_out = singly or folded
-    judged = Judged(held_out.logits, y, patients, (folded.logits, folds))
-    return _Trial(judged, rows, judged.metrics(threshold, pooled=singly is not None), held_out.tally, warnings)
+def _by_cross_validation(model: Model, table: Table, plan: EvaluationPlan, threshold: float, work: Work) -> _Validation:
+    own = own_rows(model, table, work)
+    with own.explaining:
+        sample, tally = cross_validate(own.resampler, plan, threshold)
+    method: EvaluationMethod = "kfold" if sample.logits is None else "loocv"
+    metrics = sample.metrics(threshold)
+    result = _result(model, method, sample, threshold, metrics, sample.intervals(metrics, threshold), tally)
+    return _Validation(sample, own.table, own.rows, result)
 
 
-def _bootstrap(resampler: Resampler, rows: Ints, plan: Plan, threshold: float, warnings: list[Notice]) -> _Trial:
-    """Harrell's correction: how much better each resample's fit looks on that resample than on all the rows."""
-    y, tally, gaps = resampler.sample.y, Counter[str](), []
-    for count, logits in resampler.bootstrap(plan.replicates, plan.seed, tally):
-        own, on_all = measure(logits.repeat(count), y.repeat(count), threshold), measure(logits, y, threshold)
-        gaps.append({name: own[name] - on_all[name] for name in own})
-    judged = Judged(resampler.logits[None], y, resampler.sample.patients)
-    apparent, optimism = judged.metrics(threshold), mean_of(gaps)
-    corrected = {name: apparent[name] - optimism[name] for name in apparent}
-    corrected |= {name: float(np.clip(corrected[name], 0, 1)) for name in SHARES}
-    return _Trial(judged, rows, corrected, tally, warnings, apparent, optimism)
+def _by_bootstrap(model: Model, table: Table, plan: EvaluationPlan, threshold: float, work: Work) -> _Validation:
+    own = own_rows(model, table, work)
+    with own.explaining:
+        found = optimism_corrected(own.resampler, plan.replicates, plan.seed, threshold)
+    result = _result(model, "bootstrap", found.sample, threshold, found.metrics, found.intervals, found.tally)
+    result["apparent"], result["optimism"] = defined(found.apparent), defined(found.optimism)
+    return _Validation(found.sample, own.table, own.rows, result)
 
 
-def _rows(model: Model, trial: _Trial, threshold: float) -> list[Row]:
-    labels, risks = model.outcome.labels, expit(trial.judged.logits[0])
-    columns = (trial.rows + 1, trial.judged.y == 1, risks, above(risks, threshold))
-    return [
-        {"row": row, "observed": labels[observed], "probability": risk, "label": labels[called]}
-        for row, observed, risk, called in zip(*map(np.ndarray.tolist, columns), strict=True)
-    ]
+def _result(
+    model: Model,
+    method: EvaluationMethod,
+    sample: ValidationSample,
+    threshold: float,
+    metrics: dict[str, float],
+    intervals: Intervals,
+    tally: Counter[str],
+) -> EvaluationResult:
+    """As for the model's own rows."""
+    summary, scored = model.summary, sample.first
+    return {
+        "method": method,
+        "auc_method": AUC_METHODS[method],
+        "outcome": summary.outcome,
+        "event": summary.event,
+        "threshold": threshold,
+        "n_rows": len(sample.y),
+        "n_events": int(sample.y.sum()),
+        "n_dropped": summary.n_dropped or 0,
+        "n_patients": sample.n_patients,
+        "n_effective": scored.n_effective(np.ones(len(sample.y), bool)),
+        "event_rate": scored.mean(scored.y),
+        "confusion": None,
+        "metrics": defined(metrics),
+        "intervals": intervals,
+        "folds": {"n": tally["n"], "firth": tally["firth"], "unseen_level": tally["unseen_level"]},
+        "warnings": [notice for notice in summary.warnings if notice.code in REPEATED_WARNINGS],
+    }
+
+
+def _row_risks(model: Model, scored: ScoredRows, rows: Ints, threshold: float) -> Iterator[RowRisk]:
+    """Made as they are needed, as millions of them would fill the memory."""
+    labels, called = model.outcome.labels, above(scored.risk, threshold)
+    for block in blocks(len(rows), 4):
+        columns = (own[block].tolist() for own in (rows, scored.is_event, scored.risk, called))
+        for row, is_event, risk, is_called in zip(*columns, strict=True):
+            yield {"row": row + 1, "observed": labels[is_event], "probability": risk, "label": labels[is_called]}

@@ -11,9 +11,10 @@ from service.errors import shown
 from service.modeling.design.inputs import Categorical, Input
 from service.modeling.spec.model import Model
 from service.modeling.spec.notices import Notice
+from service.modeling.validate.answers import Calibration, Intervals, Metrics
 from service.modeling.validate.external import FEW_EVENTS
 from service.modeling.validate.history import History
-from service.modeling.validate.performance import Calibration, Intervals, Judged, Metrics, defined
+from service.modeling.validate.performance import ValidationSample, defined
 from service.stats.arrays import Floats
 from service.stats.fit.likelihood import expit
 
@@ -21,8 +22,15 @@ Period = Literal["day", "week", "month", "quarter", "year"]
 
 MONTHS = {"month": 1, "quarter": 3, "year": 12}
 LARGE_PSI = 0.1
+"""By the usual rule of thumb, a population stability index below this is no change that matters."""
 SMALL_P = 0.01
+"""The index alone is large in any small sample, so a test must agree. It is strict, as there is one for each input."""
 ENOUGH_OUTCOMES = 0.8
+"""With outcomes for a smaller share of the predictions, the metrics may depend on which ones were reported."""
+IDEALS: dict[Literal["calibration_intercept", "calibration_slope"], int] = {
+    "calibration_intercept": 0,
+    "calibration_slope": 1,
+}
 
 
 class Drift(TypedDict):
@@ -41,7 +49,7 @@ class Drift(TypedDict):
     drifted: bool | None
 
 
-class Summary(TypedDict):
+class MonitoringSummary(TypedDict):
     """`metrics` and `intervals` are of the predictions that have an outcome, at the model's threshold."""
 
     n_predictions: int
@@ -54,17 +62,17 @@ class Summary(TypedDict):
     intervals: Intervals | None
 
 
-class PeriodSummary(Summary):
+class PeriodSummary(MonitoringSummary):
     start: date
 
 
-class Monitoring(Summary):
+class MonitoringResult(MonitoringSummary):
     calibration: Calibration | None
     periods: list[PeriodSummary]
     warnings: list[Notice]
 
 
-def monitor(model: Model, history: History, period: Period) -> Monitoring:
+def monitor(model: Model, history: History, period: Period) -> MonitoringResult:
     """`history` is in order of time. A period without predictions is left out."""
     starts, first_rows = np.unique(period_starts(history.days, period), return_index=True)
     parts = np.split(np.arange(len(history.y)), first_rows)[1:]
@@ -74,8 +82,8 @@ def monitor(model: Model, history: History, period: Period) -> Monitoring:
     ]
     whole = _summary(model, history)
     has_both = 0 < whole["n_events"] < whole["n_outcomes"]
-    calibration = _judged(history.with_outcomes()).sections(["calibration"])["calibration"] if has_both else None
-    return {**whole, "calibration": calibration, "periods": periods, "warnings": _warnings(whole)}
+    curves = _sample(history.with_outcomes()).curves(["calibration"] if has_both else [], model.summary.threshold)
+    return {**whole, "calibration": curves.get("calibration"), "periods": periods, "warnings": _warnings(whole)}
 
 
 def period_starts(days: NDArray[np.datetime64], period: Period) -> NDArray[np.datetime64]:
@@ -85,17 +93,17 @@ def period_starts(days: NDArray[np.datetime64], period: Period) -> NDArray[np.da
     return np.busday_offset(days, 0, "backward", weekmask="Mon") if period == "week" else days
 
 
-def _summary(model: Model, history: History) -> Summary:
+def _summary(model: Model, history: History) -> MonitoringSummary:
     known, threshold = history.with_outcomes(), model.summary.threshold
     metrics = intervals = None
     if len(known.y):
-        judged = _judged(known)
-        measured = judged.metrics(threshold)
-        metrics, intervals = defined(measured), judged.intervals(measured, threshold, refitted=False)
+        sample = _sample(known)
+        measured = sample.metrics(threshold)
+        metrics, intervals = defined(measured), sample.intervals(measured, threshold)
     visits = np.unique(history.subjects, return_counts=True)[1]
     # Kish's design effect, as if a subject's values never changed: repeated visits are no evidence of drift.
     repetition = float(visits @ visits / visits.sum()) if len(visits) else 1.0
-    return Summary(
+    return MonitoringSummary(
         n_predictions=len(history.y),
         n_subjects=len(visits),
         n_outcomes=len(known.y),
@@ -110,11 +118,12 @@ def _summary(model: Model, history: History) -> Summary:
     )
 
 
-def _judged(known: History) -> Judged:
-    return Judged(known.logits[None], known.y, known.clusters())
+def _sample(known: History) -> ValidationSample:
+    return ValidationSample(y=known.y, logits=known.logits, patients=known.clusters())
 
 
 def _drift(predictor: Input, values: Floats, repetition: float, n_training: int | None) -> Drift:
+    """PSI = Σ (now − before) log(now / before) over the groups, and Pearson's χ² between the two samples."""
     from scipy.special import chdtrc
 
     present, (_, low, high, _) = values[~np.isnan(values)], predictor.limits
@@ -144,7 +153,7 @@ def _drift(predictor: Input, values: Floats, repetition: float, n_training: int 
     return found
 
 
-def _warnings(whole: Summary) -> list[Notice]:
+def _warnings(whole: MonitoringSummary) -> list[Notice]:
     notices = [
         Notice(code="drift", column=name, detail=f"{shown(name)} is not distributed as it was in the training data.")
         for name in (drift["column"] for drift in whole["drift"] if drift["drifted"])
@@ -158,7 +167,7 @@ def _warnings(whole: Summary) -> list[Notice]:
     if (rarer := min(whole["n_events"], n_outcomes - whole["n_events"])) < FEW_EVENTS:
         detail = f"The rarer outcome has been reported {rarer} times. Judging a model needs about {FEW_EVENTS}."
         notices.append(Notice(code="small_sample", detail=detail))
-    for metric, ideal in (("calibration_intercept", 0), ("calibration_slope", 1)):
+    for metric, ideal in IDEALS.items():
         if (interval := intervals[metric]) and not interval[0] <= ideal <= interval[1]:
             detail = f"The interval of `{metric}` excludes {ideal}. Consider recalibrating on these predictions."
             notices.append(Notice(code="miscalibrated", detail=detail))

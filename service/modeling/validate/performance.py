@@ -1,125 +1,171 @@
 """Metrics, intervals and curves from log-odds that did not see their own outcomes."""
 
-from dataclasses import dataclass
-from typing import Literal, NotRequired
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import isfinite
+from typing import Any, cast
 
 import numpy as np
-from typing_extensions import TypedDict
 
-from service.errors import Unusable, shown
-from service.modeling.design.learning import sorted_levels
 from service.modeling.spec.model import finite
+from service.modeling.validate.answers import (
+    Calibration,
+    Confusion,
+    CurveName,
+    Curves,
+    GroupPerformance,
+    Intervals,
+    Metrics,
+)
 from service.stats.arrays import Floats, Ints
-from service.stats.fit.likelihood import Sample
 from service.stats.metrics import curves
-from service.stats.metrics.auc import delong_interval, resampled_interval, within_fold_auc
-from service.stats.metrics.measures import calibration_intervals, measure, wilson_intervals
-from service.tables.table import Column, Labels, Numbers
+from service.stats.metrics.auc import auc, delong_interval, resampled_interval, within_fold_auc
+from service.stats.metrics.calibration import (
+    CalibrationCurve,
+    calibration_intercept,
+    calibration_intervals,
+    calibration_slope,
+)
+from service.stats.metrics.measures import confusion, row_means, wilson_intervals
+from service.stats.metrics.scored import Interval, ScoredRows
+from service.stats.metrics.thresholds import Thresholds, choose_thresholds
 
-Section = Literal["roc", "calibration", "decision_curve"]
-Metrics = dict[str, float | None]
-Intervals = dict[str, tuple[float, float] | None]
-Curve = dict[str, list[float | None]]
-
-MOST_GROUPS = 50
-MOST_CODES = 10
-
-
-class Confusion(TypedDict):
-    tp: int
-    fp: int
-    tn: int
-    fn: int
-
-
-class Calibration(TypedDict):
-    """Groups of rows by risk, and a smooth curve with its band."""
-
-    bins: Curve
-    curve: Curve
-
-
-class Sections(TypedDict):
-    roc: NotRequired[Curve]
-    thresholds: NotRequired[Curve]
-    calibration: NotRequired[Calibration]
-    decision_curve: NotRequired[Curve]
-
-
-class Subgroup(TypedDict):
-    level: str | None
-    n_rows: int
-    n_events: int
-    metrics: Metrics
-    intervals: Intervals
+MOST_STACKED_ROWS = 200_000
+"""Calibration is fitted to as many repeats of k-fold together as make this many rows. More would add nothing."""
 
 
 @dataclass(frozen=True, eq=False)
-class Judged:
-    """`logits` is (repeats, n). `ranked` holds the log-odds and folds for a within-fold AUC, if there was refitting."""
+class KFoldLogits:
+    """Each row's held-out log-odds and its fold, both (repeats, n)."""
 
     logits: Floats
+    folds: Ints
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ValidationSample:
+    """Rows that a model is judged on. `y`, `weights` and `patients` are (n,), as in `ScoredRows`.
+
+    New data have only `logits` (n,), and k-fold has only `k_fold`. Leave-one-out has both, because leaving out an
+    event lowers that very row's risk: the AUC, the ROC curve and the calibration slope and curve would all suffer
+    from that, and come from the stratified folds.
+    """
+
     y: Floats
+    logits: Floats | None = None
+    k_fold: KFoldLogits | None = None
+    weights: Floats | None = None
     patients: Ints | None = None
-    ranked: tuple[Floats, Ints] | None = None
 
-    def take(self, rows: Ints) -> "Judged":
-        patients = None if self.patients is None else self.patients[rows]
-        ranked = None if self.ranked is None else (self.ranked[0][:, rows], self.ranked[1][:, rows])
-        return Judged(self.logits[:, rows], self.y[rows], patients, ranked)
+    @cached_property
+    def repeats(self) -> list[ScoredRows]:
+        """The rows under each set of `logits`, or else of k-fold's."""
+        sets = [self.logits] if self.logits is not None else self.k_fold.logits if self.k_fold else []
+        return [self._scored(logits) for logits in sets]
 
-    def metrics(self, threshold: float, pooled: bool = False) -> dict[str, float]:
-        """The means over the repeats. `pooled` adds the AUC of all held-out risks taken together."""
-        found = mean_of([measure(logits, self.y, threshold) for logits in self.logits])
-        if pooled:
-            found["auc_pooled"] = found["auc"]
-        if self.ranked:
-            found["auc"] = within_fold_auc(self.ranked[0], self.y, self.ranked[1])
-        return found
+    @property
+    def first(self) -> ScoredRows:
+        """What the confusion counts, the rows' risks and the curves by threshold are taken from."""
+        return self.repeats[0]
 
-    def intervals(self, metrics: dict[str, float], threshold: float, refitted: bool, optimism: float = 0) -> Intervals:
-        logits, y, patients = self.logits[0], self.y, self.patients
-        found = wilson_intervals(metrics, logits, y, threshold, patients)
-        if refitted:
-            found["auc"] = resampled_interval(metrics["auc"], logits, y, patients, optimism)
-        else:
-            found |= {"auc": delong_interval(logits, y, patients), **calibration_intervals(logits, y, patients)}
+    @property
+    def n_patients(self) -> int:
+        return len(self.y) if self.patients is None else int(np.count_nonzero(np.bincount(self.patients)))
+
+    def take(self, rows: Ints) -> "ValidationSample":
+        return ValidationSample(
+            y=self.y[rows],
+            logits=None if self.logits is None else self.logits[rows],
+            k_fold=self.k_fold and KFoldLogits(self.k_fold.logits[:, rows], self.k_fold.folds[:, rows]),
+            weights=None if self.weights is None else self.weights[rows],
+            patients=None if self.patients is None else self.patients[rows],
+        )
+
+    def metrics(self, threshold: float) -> dict[str, float]:
+        """NaN where one is undefined."""
+        found = mean_of([row_means(scored, threshold) for scored in self.repeats])
+        if self.k_fold:
+            found["auc"] = within_fold_auc(self.k_fold.logits, self.y, self.k_fold.folds, self.weights)
+        if self.logits is not None:
+            found["auc_pooled" if self.k_fold else "auc"] = auc(self.logits, self.y, self.weights)
+        found["calibration_slope"] = calibration_slope(self._stacked).value
+        found["calibration_intercept"] = calibration_intercept(
+            self._stacked if self.logits is None else self.first
+        ).value
+        return found | (self._smooth.errors() if self._smooth else {"ici": np.nan, "e90": np.nan})
+
+    def intervals(self, metrics: dict[str, float], threshold: float) -> Intervals:
+        found = wilson_intervals(metrics, self.first, threshold)
+        if self.k_fold:
+            return defined_intervals(found | {"auc": resampled_interval(metrics["auc"], self.first)})
+        found["auc"] = delong_interval(metrics["auc"], self.first)
+        return defined_intervals(found | calibration_intervals(self.first))
+
+    def performance(self, threshold: float) -> GroupPerformance:
+        metrics = self.metrics(threshold)
         return {
-            name: (float(low), float(high)) if np.isfinite(low + high) else None for name, (low, high) in found.items()
+            "n_rows": len(self.y),
+            "n_events": int(self.y.sum()),
+            "metrics": defined(metrics),
+            "intervals": self.intervals(metrics, threshold),
         }
 
-    def sections(self, wanted: list[Section]) -> Sections:
-        logits, y, found = self.logits[0], self.y, Sections()
+    def confusion(self, threshold: float) -> Confusion:
+        return cast(Confusion, confusion(self.first, threshold))
+
+    def curves(self, wanted: Collection[CurveName], threshold: float) -> Curves:
+        """The rows must hold both outcomes."""
+        found = Curves()
+        if not wanted:
+            return found
+        thresholds = choose_thresholds(self.first, threshold)
         if "roc" in wanted:
-            found["roc"] = _listed(curves.roc_curve(logits, y))
-            found["thresholds"] = _listed(curves.threshold_table(logits, y))
-        if "calibration" in wanted:
-            smooth = curves.calibration_curve(logits, Sample(x=logits[:, None], y=y, patients=self.patients))
-            found["calibration"] = {"bins": _listed(curves.calibration_bins(logits, y)), "curve": _listed(smooth)}
+            found["roc"] = _listed(
+                curves.mean_roc_curve(self.first, thresholds, self.k_fold.logits, self.k_fold.folds)
+                if self.k_fold
+                else curves.roc_curve(self.first, thresholds)
+            )
+            found["thresholds"] = _listed(curves.threshold_table(self.first, thresholds))
+        if "calibration" in wanted and self._smooth:
+            found["calibration"] = self._calibration(self._smooth, thresholds)
         if "decision_curve" in wanted:
-            found["decision_curve"] = _listed(curves.decision_curve(logits, y))
+            found["decision_curve"] = _listed(curves.decision_curve(self.first, thresholds))
         return found
 
-    def subgroup(self, level: str | None, rows: Ints, threshold: float) -> Subgroup:
-        part = self.take(rows)
-        metrics = part.metrics(threshold)
-        intervals = part.intervals(metrics, threshold, refitted=self.ranked is not None)
-        n_events = int(part.y.sum())
-        return Subgroup(level=level, n_rows=len(rows), n_events=n_events, metrics=defined(metrics), intervals=intervals)
+    def _calibration(self, smooth: CalibrationCurve, thresholds: Thresholds) -> Calibration:
+        histogram, scored = curves.risk_histogram(self.first, thresholds), self.first
+        if self.k_fold and self.logits is not None:
+            scored = smooth.rows
+            thresholds = choose_thresholds(scored)
+        return {
+            "bins": _listed(curves.calibration_bins(scored, thresholds)),
+            "curve": _listed(smooth.at(curves.curve_risks(scored, thresholds))),
+            "histogram": _listed(histogram),
+        }
+
+    def _scored(self, logits: Floats) -> ScoredRows:
+        return ScoredRows(logits, self.y, self.weights, self.patients)
+
+    @cached_property
+    def _stacked(self) -> ScoredRows:
+        """The repeats of k-fold, one after the other, or else the rows as they are."""
+        if not self.k_fold:
+            return self.first
+        logits = self.k_fold.logits[: max(MOST_STACKED_ROWS // len(self.y), 1)]
+        once = self._scored(logits[0])
+        if len(logits) == 1:
+            return once
+        return replace(once.take(np.tile(np.arange(len(self.y)), len(logits))), eta=logits.ravel())
+
+    @cached_property
+    def _smooth(self) -> CalibrationCurve | None:
+        if not self.first.has_both_outcomes:
+            return None
+        return CalibrationCurve(self._stacked, repeats=len(self._stacked.y) // len(self.y))
 
 
-def groups_of(column: Column, rows: Ints) -> dict[str | None, Ints]:
-    """Positions within `rows` by level or, for a measurement, by quartile. Missing values are a group too."""
-    labels = _quartiles(column, rows) if isinstance(column, Numbers) else column
-    if len(labels.levels) > min(MOST_GROUPS, max(len(rows) // 2, 2)):
-        detail = f"{shown(column.name)} has {len(labels.levels)} values, too many for `subgroups`."
-        raise Unusable("too_many_groups", detail)
-    levels = labels.levels if isinstance(column, Numbers) else sorted_levels(labels.levels)
-    codes, index = labels.codes[rows], [*((level, labels.levels.index(level)) for level in levels), (None, -1)]
-    return {level: found for level, code in index if len(found := np.flatnonzero(codes == code))}
-
-
-def mean_of(measured: list[dict[str, float]]) -> dict[str, float]:
+def mean_of(measured: Sequence[dict[str, float]]) -> dict[str, float]:
     """Each metric's mean over the resamples in which it is defined."""
     values = np.array([list(metrics.values()) for metrics in measured])
     with np.errstate(invalid="ignore"):
@@ -127,20 +173,18 @@ def mean_of(measured: list[dict[str, float]]) -> dict[str, float]:
     return dict(zip(measured[0], means.tolist(), strict=True))
 
 
-def defined(metrics: dict[str, float]) -> Metrics:
-    return {name: finite(value) for name, value in metrics.items()}
+def defined(metrics: Mapping[str, float]) -> Metrics:
+    """With null in place of NaN and infinity."""
+    return cast(Metrics, {name: finite(value) for name, value in metrics.items()})
 
 
-def _listed(curve: dict[str, Floats]) -> Curve:
-    return {name: [finite(value) for value in values.tolist()] for name, values in curve.items()}
+def defined_intervals(intervals: Mapping[str, Interval]) -> Intervals:
+    found = {
+        name: (float(low), float(high)) if isfinite(low + high) else None for name, (low, high) in intervals.items()
+    }
+    return cast(Intervals, found)
 
 
-def _quartiles(column: Numbers, rows: Ints) -> Labels:
-    values = column.values[rows][~column.missing[rows]]
-    if len(np.unique(values)) <= MOST_CODES:
-        return column.as_labels()
-    cuts = np.unique(np.quantile(values, [0.25, 0.5, 0.75]))
-    ends = [f"{cut:.6g}" for cut in cuts]
-    levels = [f"≤ {ends[0]}", *map("{} to {}".format, ends, ends[1:]), f"> {ends[-1]}"]
-    codes = np.where(column.missing, -1, cuts.searchsorted(column.values)).astype(np.int32)
-    return Labels(column.name, codes, levels)
+def _listed(columns: curves.Columns) -> Any:
+    """As one of the curves in `answers`, whose columns it has."""
+    return {name: [value if isfinite(value) else None for value in own.tolist()] for name, own in columns.items()}

@@ -1,100 +1,96 @@
-"""How well predicted log-odds match observed outcomes. What is undefined is NaN."""
+"""How well predicted log-odds match observed outcomes. Every measure is weighted. What is undefined is NaN."""
 
 import numpy as np
 
-from service.stats.arrays import Bools, Floats, Ints
-from service.stats.fit.estimators import Estimate, covariance
-from service.stats.fit.likelihood import Z95, Sample, expit, losses
-from service.stats.fit.newton import maximise
+from service.stats.arrays import Bools, Floats
+from service.stats.fit.likelihood import Z95, losses
 from service.stats.metrics.auc import auc
-
-Interval = tuple[float, float]
+from service.stats.metrics.calibration import calibration_intercept, calibration_slope, observed_expected
+from service.stats.metrics.scored import NO_INTERVAL, Interval, ScoredRows
 
 TIE = 1e-12
+"""A risk within this share of a threshold equals it but for rounding."""
 
 
 def above(risk: Floats, threshold: float) -> Bools:
-    """The label is the event only strictly above the threshold. Rounding does not break a tie."""
+    """The label is the event only strictly above the threshold."""
     return risk > threshold * (1 + TIE)
 
 
-def confusion(eta: Floats, y: Floats, threshold: float) -> dict[str, int]:
-    called, is_event = above(expit(eta), threshold), y == 1
-    tp, positive, events = (int(np.count_nonzero(rows)) for rows in (called & is_event, called, is_event))
-    return {"tp": tp, "fp": positive - tp, "tn": len(y) - positive - events + tp, "fn": events - tp}
+def confusion(scored: ScoredRows, threshold: float) -> dict[str, float]:
+    """The true and false positives and negatives: counts of rows, or sums of their weights."""
+    called, is_event = above(scored.risk, threshold), scored.is_event
+    cells = {"tp": called & is_event, "fp": called & ~is_event, "tn": ~called & ~is_event, "fn": ~called & is_event}
+    return {name: scored.count(rows) for name, rows in cells.items()}
 
 
-def measure(eta: Floats, y: Floats, threshold: float) -> dict[str, float]:
-    risk = expit(eta)
-    shares = {name: _share(hits, among) for name, (hits, among) in _proportions(risk, y, threshold).items()}
-    return shares | {
-        "brier": float(np.mean((risk - y) ** 2)),
-        "log_loss": float(losses(eta, y).mean()),
-        "auc": auc(eta, y),
-        "calibration_slope": _last_coefficient(_calibration(eta, y, None, slope=True)),
-        "calibration_intercept": _last_coefficient(_calibration(eta, y, None, slope=False)),
-        "observed_expected": float(y.sum() / risk.sum()),
+def row_losses(scored: ScoredRows) -> dict[str, Floats]:
+    """(n,) each: the squared error (μ − y)², and the negative log-likelihood."""
+    return {"brier": (scored.risk - scored.y) ** 2, "log_loss": losses(scored.eta, scored.y)}
+
+
+def row_means(scored: ScoredRows, threshold: float) -> dict[str, float]:
+    """The measures that are means over rows, or ratios of such means. They need neither ranks nor a fit."""
+    is_right, denominators = _classified(scored, threshold)
+    return {
+        **{name: _share(scored, is_right, among) for name, among in denominators.items()},
+        **{name: scored.mean(loss) for name, loss in row_losses(scored).items()},
+        "observed_expected": observed_expected(scored),
     }
 
 
-def wilson_intervals(
-    metrics: dict[str, float], eta: Floats, y: Floats, threshold: float, patients: Ints | None
-) -> dict[str, Interval]:
-    """Round each proportion in `metrics`. Several rows of one patient count for less than several patients."""
-    intervals = {}
-    for name, (hits, among) in _proportions(expit(eta), y, threshold).items():
-        share, n = np.clip(metrics[name], 0, 1), float(np.count_nonzero(among)) or np.nan
-        if patients is not None and n > 0:
-            own = _share(hits, among)
-            spread = (np.bincount(patients[among], hits[among] - own) ** 2).sum()
-            n = min(n, n * n * own * (1 - own) / spread) if spread > 0 else len(np.unique(patients[among]))
-        centre, half = share + Z95**2 / (2 * n), Z95 * np.sqrt(share * (1 - share) / n + Z95**2 / (4 * n * n))
-        low, high = np.clip(np.array([centre - half, centre + half]) / (1 + Z95**2 / n), 0, 1).tolist()
-        intervals[name] = low, high
-    return intervals
+def measure(scored: ScoredRows, threshold: float) -> dict[str, float]:
+    """The `row_means`, the AUC, and the calibration slope and intercept."""
+    return row_means(scored, threshold) | {
+        "auc": auc(scored.eta, scored.y, scored.weights),
+        "calibration_slope": calibration_slope(scored).value,
+        "calibration_intercept": calibration_intercept(scored).value,
+    }
 
 
-def calibration_intervals(eta: Floats, y: Floats, patients: Ints | None) -> dict[str, Interval]:
-    """Wald intervals, which hold for a model that has not seen these rows."""
-    intervals = {}
-    for name, slope in (("calibration_slope", True), ("calibration_intercept", False)):
-        found = _calibration(eta, y, patients, slope)
-        half = np.nan if found is None else Z95 * float(np.sqrt(covariance(*found)[-1, -1]))
-        intervals[name] = _last_coefficient(found) - half, _last_coefficient(found) + half
-    return intervals
+def wilson_intervals(metrics: dict[str, float], scored: ScoredRows, threshold: float) -> dict[str, Interval]:
+    """Round accuracy, sensitivity, specificity and the predictive values, as `metrics` has them."""
+    is_right, denominators = _classified(scored, threshold)
+    return {
+        name: _wilson(metrics[name], _n_independent(scored, is_right, among)) for name, among in denominators.items()
+    }
 
 
-def _proportions(risk: Floats, y: Floats, threshold: float) -> dict[str, tuple[Bools, Bools]]:
-    called, is_event = above(risk, threshold), y == 1
-    right = called == is_event
-    among = {
-        "accuracy": np.ones_like(right),
+def _classified(scored: ScoredRows, threshold: float) -> tuple[Bools, dict[str, Bools]]:
+    """Which rows get the right label, and among which rows each measure is the share of those."""
+    called, is_event = above(scored.risk, threshold), scored.is_event
+    return called == is_event, {
+        "accuracy": np.ones_like(called),
         "sensitivity": is_event,
         "specificity": ~is_event,
         "ppv": called,
         "npv": ~called,
     }
-    return {name: (right, rows) for name, rows in among.items()}
 
 
-def _share(hits: Bools, among: Bools) -> float:
-    return int(np.count_nonzero(hits & among)) / (int(np.count_nonzero(among)) or np.nan)
+def _share(scored: ScoredRows, hits: Bools, among: Bools) -> float:
+    return scored.count(hits & among) / (scored.count(among) or np.nan)
 
 
-def _calibration(eta: Floats, y: Floats, patients: Ints | None, slope: bool) -> tuple[Sample, Estimate] | None:
-    """The outcome regressed on the log-odds, or with them as an offset. None where that has no maximum."""
-    events, others = eta.compress(y == 1), eta.compress(y == 0)
-    if not (len(events) and len(others)):
-        return None
-    if not slope:
-        sample = Sample(x=np.ones((len(y), 1)), y=y, offset=eta, patients=patients)
-    elif min(events.max() - others.min(), others.max() - events.min()) > 1e-6:
-        sample = Sample(x=np.array([np.ones(len(y)), eta]).T, y=y, patients=patients)
-    else:
-        return None
-    fit = maximise(sample, np.arange(1.0 + slope), tolerance=1e-8)
-    return (sample, Estimate("ml", fit.beta, fit)) if fit.converged else None
+def _n_independent(scored: ScoredRows, hits: Bools, among: Bools) -> float:
+    """How many independent rows of equal weight would give the share p of `hits` its variance: p(1 − p) / variance.
+
+    It is at most Kish's number of rows, since a variance that is estimated from few rows can be far too small.
+    """
+    n_rows = scored.n_effective(among)
+    if not n_rows or (scored.patients is None and scored.weights is None):
+        return n_rows
+    n_patients = n_rows if scored.patients is None else len(np.unique(scored.patients[among]))
+    share = _share(scored, hits, among)
+    variance = scored.variance(scored.weighted(among * (hits - share)) / scored.count(among))
+    return min(n_rows, share * (1 - share) / variance if 0 < share < 1 < n_patients and variance > 0 else n_patients)
 
 
-def _last_coefficient(found: tuple[Sample, Estimate] | None) -> float:
-    return np.nan if found is None else float(found[1].beta[-1])
+def _wilson(share: float, n: float) -> Interval:
+    """(p + z²/2n ± z √(p(1 − p)/n + z²/4n²)) / (1 + z²/n), for a share p of n rows (Wilson 1927)."""
+    if not n or np.isnan(share):
+        return NO_INTERVAL
+    share, shrinkage = min(max(share, 0), 1), 1 + Z95**2 / n
+    centre = (share + Z95**2 / (2 * n)) / shrinkage
+    half_width = Z95 * (share * (1 - share) / n + Z95**2 / (4 * n * n)) ** 0.5 / shrinkage
+    return max(centre - half_width, 0.0), min(centre + half_width, 1.0)

@@ -1,0 +1,87 @@
+"""Get log-odds that did not see their own outcomes, from a model's own rows or from new ones."""
+
+from collections import Counter
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+
+from service.errors import Unusable
+from service.modeling.fit.recalibration import recalibration_resampler
+from service.modeling.fit.training import candidate_cohort, explaining_failure, recipe_of
+from service.modeling.spec.model import Model
+from service.modeling.validate.external import NewData, Tested, apply_to
+from service.modeling.validate.performance import KFoldLogits, ValidationSample
+from service.modeling.validate.plan import EvaluationPlan, is_changed
+from service.modeling.validate.resampling import HeldOut, Resampler
+from service.modeling.work import Work
+from service.stats.arrays import Floats, Ints
+from service.tables.table import Table
+
+FEWER_FOLDS = (5, 3, 2)
+"""What the default evaluation falls back on where even ten folds are too much work."""
+
+
+@dataclass(frozen=True, eq=False)
+class OwnRows:
+    """The rows that a model was fitted or recalibrated to. `rows` says where each is in the prepared `table`.
+
+    Resampling goes inside `explaining`, which turns a fold's failure into a refusal that names its cause.
+    """
+
+    resampler: Resampler
+    table: Table
+    rows: Ints
+    explaining: AbstractContextManager[None]
+
+
+def own_rows(model: Model, table: Table, work: Work) -> OwnRows:
+    if recalibration := model.summary.recalibration:
+        tested = apply_to(model, table, NewData(extrapolate=True, patient_id=recalibration.patient_id))
+        return OwnRows(recalibration_resampler(tested, recalibration.method, work), table, tested.rows, nullcontext())
+    cohort = candidate_cohort(model, table)
+    resampler = Resampler.of(cohort, recipe_of(model), work)
+    return OwnRows(resampler, table, cohort.rows, explaining_failure(cohort, "in one of the folds"))
+
+
+def cross_validate(
+    resampler: Resampler, plan: EvaluationPlan, threshold: float
+) -> tuple[ValidationSample, Counter[str]]:
+    """By leave-one-out or k-fold, with the tally of that method's fits."""
+    singly = None if plan.method == "kfold" else _leave_one_out(resampler, threshold, is_optional=plan.method is None)
+    fewer = () if plan.method or is_changed(plan, "k") else FEWER_FOLDS
+    folds = _draw_folds(resampler, [plan.k, *fewer], plan)
+    folded = resampler.score_folds(folds, for_auc=singly is not None)
+    sample = resampled(resampler, singly.logits[0] if singly else None, KFoldLogits(folded.logits, folds))
+    return sample, (singly or folded).tally
+
+
+def resampled(resampler: Resampler, logits: Floats | None, k_fold: KFoldLogits) -> ValidationSample:
+    own = resampler.sample
+    return ValidationSample(y=own.y, logits=logits, k_fold=k_fold, weights=own.weights, patients=own.patients)
+
+
+def on_new_data(tested: Tested) -> ValidationSample:
+    return ValidationSample(y=tested.y, logits=tested.logits, weights=tested.weights, patients=tested.patients)
+
+
+def _leave_one_out(resampler: Resampler, threshold: float, is_optional: bool) -> HeldOut | None:
+    if is_optional and not resampler.can_leave_one_out():
+        return None
+    try:
+        return resampler.leave_one_out(threshold)
+    except Unusable as refusal:
+        # How many folds are separated, and so need a slow refit, shows only on the way.
+        if is_optional and refusal.code == "too_much_work":
+            return None
+        raise
+
+
+def _draw_folds(resampler: Resampler, choices: list[int], plan: EvaluationPlan) -> Ints:
+    """With the first k among `choices` that is not too much work."""
+    k, *fewer = choices
+    try:
+        return resampler.draw_folds(k, plan.repeats, plan.seed)
+    except Unusable:
+        if not fewer:
+            raise
+    once = plan.model_copy(update={"repeats": plan.repeats or 1})
+    return _draw_folds(resampler, fewer if plan.repeats else choices, once)
