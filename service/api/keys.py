@@ -1,6 +1,5 @@
 """Who may call."""
 
-import asyncio
 import base64
 import binascii
 import hmac
@@ -9,6 +8,7 @@ import sys
 from contextlib import suppress
 
 from service.api.calls import Call, Services
+from service.api.tokens import issuer_of
 from service.errors import Unauthorized
 from service.settings import Settings
 from service.store.callers import Scope
@@ -65,9 +65,5 @@ async def signer(call: Call, token: str) -> tuple[str, list[Scope]]:
     """The same for a CDS Hooks client. A key that merely looks like a token still works."""
     with suppress(Unauthorized):
         return await holder(call.services, token)
-    from service.api.tokens import issuer_of  # Cryptography is slow to load.
-
-    issuer = await asyncio.to_thread(
-        issuer_of, token, call.scope["path"], call.services.settings, call.services.database
-    )
+    issuer = await issuer_of(token, call.scope["path"], call.services.settings, call.services.database)
     return f"token of {issuer}", ["predict"]

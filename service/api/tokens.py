@@ -1,71 +1,90 @@
-"""The JSON Web Tokens with which CDS Hooks clients sign their calls."""
+"""Admit a CDS Hooks client by a signed token, which works once. No call depends on the database for that."""
 
-import hashlib
+import asyncio
+import heapq
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 
-import jwt
-
-from service.errors import Unauthorized
+from service.errors import Unauthorized, Unavailable
 from service.logs import log
-from service.schema import to_json
-from service.settings import CdsClient, RecordSystems
+from service.settings import RecordSystems
 from service.store.database import Database
-from service.store.tokens import is_first_use
+from service.store.tokens import TokenUse, record_uses
 
-ALGORITHMS = [f"{family}{bits}" for family in ("ES", "RS", "PS") for bits in (256, 384, 512)]
-CLAIMS = ["iss", "aud", "exp", "iat", "jti"]
-CLOCK_SKEW_SECONDS = 60
-KEY_SET_SECONDS = 5
+PATIENCE_SECONDS = 0.1
+"""How long a call waits to hear whether another server has seen its token. A working database takes a few ms."""
+RETRY_SECONDS = 1
+
+# Not the shared threads, which writers that wait for a lock can fill. A check may wait for a client's public keys.
+_checking = ThreadPoolExecutor(4)
 
 
-def issuer_of(token: str, path: str, settings: RecordSystems, database: Database) -> str:
+async def issuer_of(token: str, path: str, settings: RecordSystems, database: Database) -> str:
     """The configured client that signed this token for this path. The caller is not told why one is refused."""
-    try:
-        return _verify(token, path, settings, database)
-    except (jwt.PyJWTError, TypeError, ValueError, OverflowError, RecursionError, OSError) as error:
-        log.warning("A signed token was refused: %s.", type(error).__name__)
-        raise Unauthorized("bad_token", "The token is not accepted here.") from error
+    verified = await asyncio.wrap_future(_checking.submit(_verify, token, path, settings))
+    if verified:
+        issuer, use = verified
+        if await _used_tokens(database).is_first(use):
+            return issuer
+        log.warning("A signed token was refused: it was used before.")
+    raise Unauthorized("bad_token", "The token is not accepted here.")
 
 
-class UnknownSigningKey(jwt.InvalidTokenError):
-    """The header's `jku` or `kid` is not the client's."""
+def _verify(token: str, path: str, settings: RecordSystems) -> tuple[str, TokenUse] | None:
+    from service.api.signatures import verify  # Cryptography is slow to load.
+
+    return verify(token, path, settings)
 
 
-class ReusedToken(jwt.InvalidTokenError):
-    """Its `jti` has been seen."""
+class UsedTokens:
+    """This server remembers the tokens that it has seen, and shares them with the others through the database.
 
+    While the database is locked or away, memory alone decides, and the tokens are written once it is back.
+    """
 
-def _verify(token: str, path: str, settings: RecordSystems, database: Database) -> str:
-    unverified = jwt.decode_complete(token, options={"verify_signature": False})
-    client = next((own for own in settings.cds_clients if own.issuer == unverified["payload"].get("iss")), None)
-    if client is None:
-        raise jwt.InvalidIssuerError
-    claims = jwt.decode(
-        token,
-        _key(client, unverified["header"]),
-        algorithms=ALGORITHMS,
-        audience=client.audience or f"{(settings.public_url or '').rstrip('/')}{path}",
-        leeway=CLOCK_SKEW_SECONDS,
-        options={"require": CLAIMS},
-    )
-    digest = hashlib.sha256(to_json([client.issuer, claims["jti"]])).hexdigest()
-    if not is_first_use(database, digest, float(claims["exp"]) + 2 * CLOCK_SKEW_SECONDS):
-        raise ReusedToken
-    return client.issuer
+    def __init__(self, database: Database) -> None:
+        self._database, self._thread = database, ThreadPoolExecutor(1)
+        self._seen: set[str] = set()
+        self._by_expiry: list[TokenUse] = []
+        self._unshared: dict[TokenUse, asyncio.Future[bool]] = {}
+        self._sharing: asyncio.Task[None] | None = None
+        self._is_overdue = False
 
+    async def is_first(self, use: TokenUse) -> bool:
+        while self._by_expiry and self._by_expiry[0].expires < time.time():
+            expired = heapq.heappop(self._by_expiry)
+            self._seen.discard(expired.digest)
+            self._unshared.pop(expired, None)
+        if use.digest in self._seen:
+            return False
+        self._seen.add(use.digest)
+        heapq.heappush(self._by_expiry, use)
+        shared = self._unshared[use] = asyncio.Future[bool]()
+        self._sharing = self._sharing or asyncio.create_task(self._share())
+        if not self._is_overdue:
+            with suppress(TimeoutError):
+                return await asyncio.wait_for(asyncio.shield(shared), PATIENCE_SECONDS)
+            self._is_overdue = not shared.done()
+        return shared.result() if shared.done() else True
 
-def _key(client: CdsClient, header: dict[str, str]) -> jwt.PyJWK:
-    """Keys come from the configuration alone, never from where a token says that they are."""
-    if "kid" not in header or (client.jku and header.get("jku", client.jku) != client.jku):
-        raise UnknownSigningKey
-    if client.jku:
-        return _key_set(client.jku).get_signing_key(header["kid"])
-    for key in client.keys:
-        if key["kid"] == header["kid"]:
-            return jwt.PyJWK(key)
-    raise UnknownSigningKey
+    async def _share(self) -> None:
+        try:
+            while uses := list(self._unshared):
+                try:
+                    new = await asyncio.wrap_future(self._thread.submit(record_uses, self._database, uses))
+                except Unavailable:
+                    await asyncio.sleep(RETRY_SECONDS)
+                    continue
+                self._is_overdue = False
+                for use in uses:
+                    if shared := self._unshared.pop(use, None):
+                        shared.set_result(use.digest in new)
+        finally:
+            self._sharing, self._is_overdue = None, False
 
 
 @cache
-def _key_set(url: str) -> jwt.PyJWKClient:
-    return jwt.PyJWKClient(url, timeout=KEY_SET_SECONDS)
+def _used_tokens(database: Database) -> UsedTokens:
+    return UsedTokens(database)

@@ -3,27 +3,33 @@
 from dataclasses import dataclass
 
 from service.errors import Unusable, shown
-from service.fhir.binding import Age, Bound, Condition, Gender, Source, unit_of
+from service.fhir.binding import AgeSource, BoundModel, GenderSource, PresenceSource, Source, unit_of
 from service.fhir.bundles import Entry
-from service.fhir.conditions import find_condition
 from service.fhir.demographics import find_age, find_gender
-from service.fhir.elements import Moment
 from service.fhir.findings import Finding
-from service.fhir.measurements import find_latest
-from service.fhir.record import Record
+from service.fhir.gaps import INCOMPLETE_BUNDLE
+from service.fhir.latest import find_latest
+from service.fhir.moments import Moment
+from service.fhir.presence import find_presence
+from service.fhir.record import PatientRecord
 from service.modeling.design.inputs import Input
 from service.modeling.predict.patients import from_cells
 from service.modeling.predict.prediction import Prediction, predictions
 from service.modeling.predict.scoring import fault, score
+from service.stats.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)
 class Assessment:
-    bound: Bound
+    """`values` are the coded inputs, (inputs, 1), and `logit` the log-odds, (1,): what monitoring keeps."""
+
+    bound: BoundModel
     patient: Entry
     as_of: Moment
     findings: dict[str, Finding]
     prediction: Prediction
+    values: Floats
+    logit: Floats
 
     @property
     def probability(self) -> float:
@@ -49,8 +55,8 @@ class Assessment:
         return found + [f"{name}: {' '.join(own.remarks)}" for name, own in self.findings.items() if own.remarks]
 
 
-def assess(bound: Bound, record: Record, as_of: Moment, extrapolate: bool) -> Assessment:
-    """A refusal names every predictor that is missing or unusable."""
+def assess(bound: BoundModel, record: PatientRecord, as_of: Moment, extrapolate: bool) -> Assessment:
+    """A refusal names every input that is missing or unusable."""
     model, design = bound.model, bound.model.design
     findings = {p.name: _find(record, p, bound.binding.predictors[p.name], as_of) for p in design.inputs}
     patients = from_cells(design, [[own.value.cell if own.value else None] for own in findings.values()], 1)
@@ -66,21 +72,23 @@ def assess(bound: Bound, record: Record, as_of: Moment, extrapolate: bool) -> As
     if faults:
         raise Unusable("predictors_unusable", " ".join(entry["detail"] for entry in faults), {"errors": faults})
     (prediction,) = predictions(model, patients, scores, model.summary.threshold, explain=False)
-    return Assessment(bound, record.patient, as_of, findings, prediction)
+    return Assessment(bound, record.patient, as_of, findings, prediction, patients.values, scores.logit)
 
 
-def _find(record: Record, predictor: Input, source: Source, as_of: Moment) -> Finding:
+def _find(record: PatientRecord, model_input: Input, source: Source, as_of: Moment) -> Finding:
     try:
         match source:
-            case Age():
+            case AgeSource():
                 return find_age(record.patient, as_of)
-            case Gender():
+            case GenderSource():
                 return find_gender(record.patient, source)
-            case Condition():
-                return find_condition(record, source, as_of)
+            case PresenceSource():
+                return find_presence(record, source, as_of)
             case _:
-                return find_latest(record, source, unit_of(predictor, source), as_of)
+                return find_latest(record, source, unit_of(model_input, source), as_of)
     except Unusable as error:
+        if error.code == INCOMPLETE_BUNDLE:
+            raise
         return Finding(None, remarks=[error.detail])
 
 

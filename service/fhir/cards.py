@@ -5,8 +5,8 @@ from uuid import uuid4
 
 from service.errors import Unusable
 from service.fhir.assessment import Assessment
-from service.fhir.binding import Binding, Bound
-from service.fhir.elements import Node
+from service.fhir.binding import Binding, BoundModel
+from service.fhir.elements import Element
 from service.fhir.resources import risk_assessment
 from service.fhir.searches import prefetch_templates
 from service.settings import RecordSystems
@@ -24,7 +24,7 @@ OVERRIDE_REASONS = [
 ]
 
 
-def service_of(name: str, version: int, binding: Binding) -> Node:
+def service_of(name: str, version: int, binding: Binding) -> Element:
     outcome = binding.outcome_text
     return {
         "hook": "patient-view",
@@ -35,7 +35,7 @@ def service_of(name: str, version: int, binding: Binding) -> Node:
     }
 
 
-def risk_card(found: Assessment, settings: RecordSystems) -> Node:
+def risk_card(found: Assessment, settings: RecordSystems) -> Element:
     binding = found.bound.binding
     rows = [
         [name, own.value.words if own.value else "imputed", own.moment.day if own.moment else ""]
@@ -57,7 +57,7 @@ def risk_card(found: Assessment, settings: RecordSystems) -> Node:
     }
 
 
-def no_risk_card(bound: Bound, refusal: Unusable) -> Node:
+def no_risk_card(bound: BoundModel, refusal: Unusable) -> Element:
     """Silence could be taken for a low risk."""
     faults = refusal.extra["errors"]
     verdict = f"not estimated, as {len(faults)} of {len(bound.binding.predictors)} values cannot be had"
@@ -69,7 +69,7 @@ def version_of(card: str) -> int | None:
     return int(match[1], 16) if (match := CARD.fullmatch(card)) else None
 
 
-def _card(bound: Bound, verdict: str, paragraphs: list[str]) -> Node:
+def _card(bound: BoundModel, verdict: str, paragraphs: list[str]) -> Element:
     outcome, room = bound.binding.outcome_text, LONGEST_SUMMARY - len(verdict) - 2
     return {
         "uuid": f"{bound.version:08x}{str(uuid4())[8:]}",

@@ -3,11 +3,11 @@
 from datetime import date
 
 from service.errors import Unusable, shown
-from service.fhir.binding import Gender
+from service.fhir.binding import GenderSource
 from service.fhir.bundles import Entry
-from service.fhir.elements import Moment, text
-from service.fhir.findings import Finding
-from service.fhir.values import Value
+from service.fhir.elements import text
+from service.fhir.findings import Finding, InputValue
+from service.fhir.moments import Moment
 
 
 def find_age(patient: Entry, as_of: Moment) -> Finding:
@@ -18,18 +18,18 @@ def find_age(patient: Entry, as_of: Moment) -> Finding:
         raise Unusable("bad_value", f"The Patient was born after {as_of.day}.")
     if oldest != youngest:
         raise Unusable("bad_value", f"The `birthDate` is only {shown(born.day)}, which leaves the age open.")
-    return Finding(Value(oldest, f"{oldest} years"), patient)
+    return Finding(InputValue(oldest, f"{oldest} years"), patient)
 
 
 def _years(born: date, day: date) -> int:
     return day.year - born.year - ((day.month, day.day) < (born.month, born.day))
 
 
-def find_gender(patient: Entry, source: Gender) -> Finding:
+def find_gender(patient: Entry, source: GenderSource) -> Finding:
     gender = text(patient.resource, "gender") or "unknown"
     meanings = {"unknown": None} | {str(name): value for name, value in source.values.items()}
     if gender not in meanings:
         raise Unusable("bad_value", f"The binding's `values` give no meaning to the gender {shown(gender)}.")
     if (meaning := meanings[gender]) is None:
         return Finding(None, remarks=[f"The Patient's `gender` is {gender}."], absent=True)
-    return Finding(Value(meaning, gender), patient)
+    return Finding(InputValue(meaning, gender), patient)

@@ -1,38 +1,32 @@
 """Read elements of resources that nobody has validated. One of the wrong type counts as absent."""
 
-import re
-from dataclasses import dataclass
-from datetime import UTC, date, datetime, time
-from typing import Any, Self
+from typing import Any
 
-from service.errors import Unusable, shown
+Element = dict[str, Any]
+"""A resource, or a part of one, as parsed JSON."""
 
-Node = dict[str, Any]
-
-PARTIAL_DATE = re.compile(r"([0-9]{4})(?:-([0-9]{2})(?:-([0-9]{2}))?)?")
-DATE_AND_TIME = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}T.+")
+# The code `masked` of the data-absent-reason extension and code system, and its equal among HL7's null flavours.
+MASKED = ("masked", "MSK")
 
 
 def at(node: object, *path: str) -> object:
+    """The element at a path of names, or None."""
     for name in path:
         node = node.get(name) if isinstance(node, dict) else None
     return node
 
 
 def text(node: object, *path: str) -> str:
+    """The string at a path of names, or an empty one."""
     for name in path:  # Not through `at`: a large Bundle takes this path 100,000 times.
         node = node.get(name) if isinstance(node, dict) else None
     return node if isinstance(node, str) else ""
 
 
-def children(node: object, name: str) -> list[Node]:
+def children(node: object, name: str) -> list[Element]:
+    """The objects in a repeating element."""
     found = node.get(name) if isinstance(node, dict) else None
     return [child for child in found if isinstance(child, dict)] if isinstance(found, list) else []
-
-
-def codes_of(concept: object) -> list[str]:
-    """A CodeableConcept's codings, each as `system|code`."""
-    return [f"{text(coding, 'system')}|{text(coding, 'code')}" for coding in children(concept, "coding")]
 
 
 def statuses(concept: object) -> set[str]:
@@ -41,59 +35,9 @@ def statuses(concept: object) -> set[str]:
     return {own.lower() for own in (*codes, text(concept), text(concept, "text"))}
 
 
-@dataclass(frozen=True)
-class Moment:
-    """A FHIR date or time. `2020-03` is any day from `first` to `last`; days are those of the writer's own zone."""
-
-    written: str
-    first: date
-    last: date
-    instant: datetime | None
-
-    @classmethod
-    def read(cls, written: str) -> Self | None:
-        try:
-            if parts := PARTIAL_DATE.fullmatch(written):
-                year, month, day = (int(part or 0) for part in parts.groups())
-                first = date(year, month or 1, day or 1)
-                return cls(written, first, first if day else _last_day(year, month or 12), None)
-            if DATE_AND_TIME.fullmatch(written):
-                instant = datetime.fromisoformat(written)
-                return cls(written, instant.date(), instant.date(), instant if instant.tzinfo else None)
-        except ValueError:
-            pass
-        return None
-
-    @classmethod
-    def of(cls, node: Node, *paths: list[str]) -> Self | None:
-        """The first of these elements that is given."""
-        return cls.read(next(filter(None, (text(node, *path) for path in paths)), ""))
-
-    @property
-    def day(self) -> str:
-        return self.written[:10]
-
-    @property
-    def order(self) -> float:
-        return (self.instant or datetime.combine(self.first, time.min, UTC)).timestamp()
-
-    def precedes(self, other: "Moment") -> bool:
-        """For certain: a day does not precede a time on that day, nor that time the day."""
-        return self.instant < other.instant if self.instant and other.instant else self.last < other.first
-
-    def may_follow(self, other: "Moment") -> bool:
-        return self.instant > other.instant if self.instant and other.instant else self.last > other.last
-
-
-def read_as_of(written: str | None) -> Moment:
-    """A whole day, a moment with its zone, or by default now."""
-    # In a query string, an offset's unescaped plus arrives as a space.
-    moment = Moment.read(datetime.now().astimezone().isoformat() if written is None else written.replace(" ", "+"))
-    if moment is None or not (moment.instant or len(moment.written) == len("2024-03-01")):
-        detail = f"`as_of` is {shown(written)}. Give a day, 2024-03-01, or a time with its zone, 2024-03-01T09:30:00Z."
-        raise Unusable("invalid_as_of", detail)
-    return moment
-
-
-def _last_day(year: int, month: int) -> date:
-    return date(year, 12, 31) if month == 12 else date.fromordinal(date(year, month + 1, 1).toordinal() - 1)
+def is_masked(concept: object) -> bool:
+    """Whether a CodeableConcept or a Quantity says that it was withheld, by a code or by an extension at any level."""
+    codings = children(concept, "coding")
+    parts = [concept, at(concept, "_value"), *codings, *(coding.get("_code") for coding in codings)]
+    reasons = [text(extension, "valueCode") for part in parts for extension in children(part, "extension")]
+    return any(reason in MASKED for reason in (*reasons, *(text(coding, "code") for coding in codings)))

@@ -1,125 +1,133 @@
-"""A patient's whole record for a hook: what was prefetched, and the rest from a FHIR server that is on the list."""
+"""A patient's record for a hook: what was prefetched, and the rest from the FHIR server."""
 
 import asyncio
-import ssl
-from functools import cache
-from typing import TYPE_CHECKING
-from urllib.parse import unquote, urlsplit
-
-import orjson
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
+from datetime import date
 
 from service.errors import Incomplete, Unusable, shown
-from service.fhir.binding import Binding
-from service.fhir.bundles import entries_of, lacks_matches, next_page
-from service.fhir.elements import Node, text
+from service.fhir.binding import Binding, ObservationSource, QuestionnaireSource, Source
+from service.fhir.bundles import Entry, entries_of, link
+from service.fhir.client import FhirClient, OverBudget, unobtainable
+from service.fhir.elements import Element, text
+from service.fhir.gaps import Gap, gaps_in_pages
 from service.fhir.hooks import Hook
-from service.fhir.record import Record
-from service.fhir.resources import MEDIA_TYPE
-from service.fhir.searches import PATIENT_ID, prefetch_templates
+from service.fhir.latest import latest_reading
+from service.fhir.moments import Moment
+from service.fhir.record import PatientRecord
+from service.fhir.searches import PATIENT_KEY, ZONE_MARGIN, Search, searches_of
 from service.settings import Settings
-
-if TYPE_CHECKING:
-    import httpx
 
 MOST_SECONDS = 5
 MOST_PAGES = 50
+TOO_SLOW = f"The FHIR server did not answer within {MOST_SECONDS} seconds."
 
 
-async def gather_record(binding: Binding, hook: Hook, settings: Settings) -> Record:
-    """Part of a search is never enough: the latest value, or the only Condition, may be in the rest."""
-    server, patient_id = Server(hook, settings), hook.context.patient_id
+async def gather_record(binding: Binding, hook: Hook, as_of: Moment, settings: Settings, budget: int) -> PatientRecord:
+    """A search that cannot be had in full leaves a gap, which is a 412 once a value depends on it.
+
+    Raises `OverBudget` once it has fetched `budget` bytes.
+    """
+    deadline = asyncio.get_running_loop().time() + MOST_SECONDS
     try:
-        async with asyncio.timeout(MOST_SECONDS), asyncio.TaskGroup() as group:
-            tasks = [
-                group.create_task(_pages(server, hook, key, template.replace(PATIENT_ID, patient_id)))
-                for key, template in prefetch_templates(binding).items()
-            ]
-    except* Incomplete as failures:
+        async with aclosing(FhirClient(hook, settings, budget)) as client, asyncio.TaskGroup() as group:
+            gatherer = _Gatherer(client, hook, as_of, deadline)
+            patient = group.create_task(gatherer.patient())
+            searches = [group.create_task(gatherer.search(*own)) for own in searches_of(binding).items()]
+    except* (Incomplete, OverBudget) as failures:
         raise failures.exceptions[0] from failures
-    except* TimeoutError as failures:
-        raise _incomplete(f"The FHIR server did not answer within {MOST_SECONDS} seconds.") from failures
-    finally:
-        await server.close()
+    results = [task.result() for task in searches]
+    # Whatever else the client prefetched proves no absence, but a match in it counts.
+    resources = [patient.result(), *(page for pages, _ in results for page in pages), *gatherer.prefetch.values()]
+    entries = entries_of(*{id(resource): resource for resource in resources if resource}.values())
     try:
-        return Record(entries_of(*(page for task in tasks for page in task.result())), patient_id, server.base or None)
+        return PatientRecord(entries, [gap for _, gaps in results for gap in gaps], gatherer.patient_id, client.base)
     except Unusable as error:
-        raise _incomplete(error.detail) from error
+        raise unobtainable(error.detail) from error
 
 
-async def _pages(server: "Server", hook: Hook, key: str, query: str) -> list[Node]:
-    prefetched = (hook.prefetch or {}).get(key, {})
-    if prefetched is None:  # The client looked, and there is nothing.
+@dataclass(frozen=True)
+class _Gatherer:
+    """`deadline` is by the event loop's clock."""
+
+    client: FhirClient
+    hook: Hook
+    as_of: Moment
+    deadline: float
+
+    @property
+    def prefetch(self) -> dict[str, Element | None]:
+        """None says that the client looked, and there is nothing."""
+        return self.hook.prefetch or {}
+
+    @property
+    def patient_id(self) -> str:
+        return self.hook.context.patient_id
+
+    async def patient(self) -> Element | None:
+        kinds, prefetched = ("Bundle", "Patient"), self.prefetch.get(PATIENT_KEY, {})
+        if prefetched is None or text(prefetched, "resourceType") in kinds:
+            return prefetched
+        try:
+            async with asyncio.timeout_at(self.deadline):
+                return await self.client.get(f"Patient/{self.patient_id}", PATIENT_KEY, kinds)
+        except TimeoutError as error:
+            raise unobtainable(TOO_SLOW) from error
+
+    async def search(self, search: Search, sources: list[Source]) -> tuple[list[Element], list[Gap]]:
+        """The pages that could be had, and what they lack."""
+        prefetched = self.prefetch.get(search.key, self.prefetch.get(search.undated_key, {}))
+        if prefetched is None:
+            return [], []
+        pages: list[Element] = []
+        try:
+            async with asyncio.timeout_at(self.deadline):
+                pages.append(prefetched if _is_first_page(prefetched) else await self._first_page(search))
+                if link(pages[0], "next") and (recent := await self._recent_pages(search, sources, pages[0])):
+                    return [pages[0], *recent], gaps_in_pages(recent, search.kind)
+                await self._follow(pages, search)
+        except (Incomplete, TimeoutError) as error:
+            refusal = error if isinstance(error, Incomplete) else unobtainable(TOO_SLOW)
+            return pages, [Gap(search.kind, refusal.detail, refusal)]
+        return pages, gaps_in_pages(pages, search.kind)
+
+    async def _first_page(self, search: Search, since: date | None = None) -> Element:
+        return await self.client.get(search.url(self.patient_id, since or search.earliest(self.as_of.last)), search.key)
+
+    async def _follow(self, pages: list[Element], search: Search) -> None:
+        """Add the remaining pages, or raise `Incomplete`."""
+        while (url := link(pages[-1], "next")) and len(pages) < MOST_PAGES:
+            pages.append(await self.client.get(url, search.key))
+        if any(gap.is_cut_short for gap in gaps_in_pages(pages, search.kind)):
+            raise unobtainable(f"The search for {shown(search.key)} broke off, or has more than {MOST_PAGES} pages.")
+
+    async def _recent_pages(self, search: Search, sources: list[Source], first: Element) -> list[Element]:
+        """All that is as new as the values on the first page, which spares reading years of older ones.
+
+        A server may ignore `_sort`, so the first page is not taken to hold the latest: the server is asked again for
+        those dates. Empty if that does not find the same values, as the server then has its own idea of a date.
+        """
+        stand_in = Entry({"resourceType": "Patient", "id": self.patient_id})
+        of_kind = (entry for entry in entries_of(first) if entry.kind == search.kind)
+        record = PatientRecord([stand_in, *of_kind], [], self.patient_id, self.client.base)
+        readings = [
+            latest_reading(record, source, self.as_of)
+            for source in sources
+            if isinstance(source, ObservationSource | QuestionnaireSource)
+        ]
+        found = {own.entry.reference: own.moment.first for own in readings if own and own.moment}
+        if not readings or None in readings or min(found.values()) == date.min:
+            return []
+        with suppress(Incomplete):
+            pages = [await self._first_page(search, min(found.values()) - ZONE_MARGIN)]
+            await self._follow(pages, search)
+            if found.keys() <= {entry.reference for entry in entries_of(*pages)}:
+                return pages
         return []
-    usable = ("Bundle",) if "?" in query else ("Bundle", "Patient")
-    pages = [prefetched] if text(prefetched, "resourceType") in usable else []
-    if not pages or (lacks_matches(pages) and not next_page(prefetched)):
-        pages = [await server.get(f"{server.base}/{query}", key, usable)]
-    while (url := next_page(pages[-1])) and len(pages) < MOST_PAGES:
-        pages.append(await server.get(url if "://" in url.partition("?")[0] else f"{server.base}/{url}", key, usable))
-    if lacks_matches(pages):
-        raise _incomplete(f"The search for {shown(key)} broke off, or has more than {MOST_PAGES} pages.")
-    return pages
 
 
-class Server:
-    """The hook's FHIR server. Nothing outside its base URL is called, and no redirect is followed."""
-
-    def __init__(self, hook: Hook, settings: Settings) -> None:
-        self.base = (hook.fhir_server or "").rstrip("/")
-        self._is_listed = self.base in [listed.rstrip("/") for listed in settings.fhir_servers]
-        self._bytes_left = settings.max_json_bytes
-        self._authorization = hook.fhir_authorization
-        self._client: httpx.AsyncClient | None = None
-
-    async def get(self, url: str, key: str, kinds: tuple[str, ...]) -> Node:
-        if not self._is_listed:
-            cause = "its `fhirServer` is not in CLINLOGIT_FHIR_SERVERS" if self.base else "it names no `fhirServer`"
-            raise _incomplete(f"The call's prefetch lacks all or part of {shown(key)}, and {cause}.")
-        if not self._holds(url):
-            raise _incomplete(f"The next page of {shown(key)} is not on the FHIR server.")
-        try:
-            resource: Node = orjson.loads(await self._fetch(url, key))
-        except orjson.JSONDecodeError as error:
-            raise _incomplete(f"The FHIR server's answer for {shown(key)} is not JSON.") from error
-        if text(resource, "resourceType") not in kinds:
-            raise _incomplete(f"The FHIR server's answer for {shown(key)} is not a {kinds[-1]}.")
-        return resource
-
-    async def close(self) -> None:
-        if self._client:
-            await self._client.aclose()
-
-    def _holds(self, url: str) -> bool:
-        if not url.startswith((f"{self.base}/", f"{self.base}?")):
-            return False
-        return not any(part.startswith("..") for part in unquote(urlsplit(url).path).replace("\\", "/").split("/"))
-
-    async def _fetch(self, url: str, key: str) -> bytearray:
-        import httpx
-
-        # One client for each hook, so that no cookie passes from one caller to the next.
-        self._client = self._client or httpx.AsyncClient(verify=_certificates(), trust_env=False, timeout=None)
-        headers, content = {"Accept": MEDIA_TYPE}, bytearray()
-        if self._authorization:
-            headers["Authorization"] = f"Bearer {self._authorization.access_token}"
-        try:
-            async with self._client.stream("GET", url, headers=headers) as response:
-                if response.status_code != 200:
-                    raise _incomplete(f"The FHIR server answered {response.status_code} for {shown(key)}.")
-                async for chunk in response.aiter_bytes():
-                    self._bytes_left -= len(chunk)
-                    if self._bytes_left < 0:
-                        raise _incomplete("The FHIR server's answers are larger than CLINLOGIT_MAX_JSON_BYTES.")
-                    content += chunk
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise _incomplete(f"The FHIR server could not be read for {shown(key)}: {type(error).__name__}.") from error
-        return content
-
-
-@cache
-def _certificates() -> ssl.SSLContext:
-    return ssl.create_default_context()
-
-
-def _incomplete(detail: str) -> Incomplete:
-    return Incomplete("data_unobtainable", detail)
+def _is_first_page(prefetched: Element) -> bool:
+    """Whether a prefetched result is whole, or has a link to the rest."""
+    if text(prefetched, "resourceType") != "Bundle" or link(prefetched, "previous", "prev"):
+        return False
+    return bool(link(prefetched, "next")) or not any(gap.is_cut_short for gap in gaps_in_pages([prefetched], None))

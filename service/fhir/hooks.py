@@ -9,11 +9,11 @@ from pydantic.alias_generators import to_camel
 EPOCH, LAST_YEAR = datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
 
 
-class Message(BaseModel):
+class HookMessage(BaseModel):
     model_config = ConfigDict(frozen=True, alias_generator=to_camel)
 
 
-class PatientView(Message):
+class PatientView(HookMessage):
     # It becomes part of a URL.
     patient_id: str = Field(max_length=256, pattern=r"^[A-Za-z0-9.-]*[A-Za-z0-9-][A-Za-z0-9.-]*$")
 
@@ -22,7 +22,7 @@ class FhirAuthorization(BaseModel):
     access_token: str = Field(pattern=r"^[!-~]+$", repr=False)
 
 
-class Hook(Message):
+class Hook(HookMessage):
     hook: Literal["patient-view"]
     hook_instance: str
     context: PatientView
@@ -31,22 +31,22 @@ class Hook(Message):
     fhir_authorization: FhirAuthorization | None = None
 
 
-class Reason(Message):
+class ReasonCoding(HookMessage):
     code: str | None = Field(None, max_length=200, pattern=r"^[^\x00-\x1f]*$")
 
 
-class OverrideReason(Message):
+class OverrideReason(HookMessage):
     """The user's comment is not kept, as it may speak of the patient."""
 
-    reason: Reason | None = None
+    reason: ReasonCoding | None = None
 
 
-class CardFeedback(Message):
+class CardFeedback(HookMessage):
     card: str
     outcome: Literal["accepted", "overridden"]
     outcome_timestamp: Annotated[AwareDatetime, Field(gt=EPOCH, lt=LAST_YEAR)]
     override_reason: OverrideReason | None = None
 
 
-class Feedback(Message):
+class Feedback(HookMessage):
     feedback: list[CardFeedback] = Field(max_length=1000)

@@ -4,23 +4,38 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from service.errors import Unusable, listed, shown
-from service.fhir.bundles import entries_of, lacks_matches, reports_failure
-from service.fhir.elements import Moment, Node, children, read_as_of, text
-from service.fhir.record import Record
+from service.fhir.bundles import entries_of
+from service.fhir.elements import Element, children, text
+from service.fhir.gaps import gaps_in_bundle, gaps_in_labels, gaps_in_outcome
+from service.fhir.moments import Moment, read_as_of
+from service.fhir.record import PatientRecord
 
 OPTIONS = ("model", "as_of", "subject", "extrapolate")
 FORMATTING = ("_format", "_pretty")
 
 
 @dataclass(frozen=True)
-class Inputs:
-    model: str
+class PredictParameters:
+    """What `$predict` is asked, but for the model, which is looked up first."""
+
     as_of: Moment
     extrapolate: bool
-    record: Record
+    record: PatientRecord
 
 
-def read_inputs(query: Iterable[tuple[str, str]], body: Node) -> Inputs:
+def read_parameters(query: Iterable[tuple[str, str]], body: Element) -> PredictParameters:
+    options, resources = read_options(query, body)
+    entries = list(entries_of(*resources))
+    gaps = [gap for entry in entries if entry.kind == "Bundle" for gap in gaps_in_bundle(entry.resource)]
+    gaps += (gap for resource in resources for gap in gaps_in_outcome(resource, None))
+    if text(body, "resourceType") == "Parameters":
+        gaps += gaps_in_labels(body, None)
+    record = PatientRecord(entries, gaps, options.get("subject"))
+    return PredictParameters(read_as_of(options.get("as_of")), options.get("extrapolate") == "true", record)
+
+
+def read_options(query: Iterable[tuple[str, str]], body: Element) -> tuple[dict[str, str], list[Element]]:
+    """The parameters that are plain values, by name, and those that are resources."""
     resources, given = [body], [pair for pair in query if pair[0] not in FORMATTING]
     if text(body, "resourceType") == "Parameters":
         parameters = children(body, "parameter")
@@ -28,17 +43,10 @@ def read_inputs(query: Iterable[tuple[str, str]], body: Node) -> Inputs:
         given += [(text(own, "name"), _value(own)) for own in parameters if not isinstance(own.get("resource"), dict)]
     elif text(body, "resourceType") != "Bundle":
         raise Unusable("not_a_bundle", "The body must be a Bundle or a Parameters resource.")
-    options = _options(given)
-    entries = list(entries_of(*resources))
-    is_partial = any(entry.kind == "Bundle" and lacks_matches([entry.resource]) for entry in entries)
-    if is_partial or any(map(reports_failure, resources)):
-        detail = "A search failed or has more pages, and the rest may hold later values. Send all in one Bundle."
-        raise Unusable("incomplete_bundle", detail)
-    record = Record(entries, options.get("subject"))
-    return Inputs(options["model"], read_as_of(options.get("as_of")), options.get("extrapolate") == "true", record)
+    return _options(given), resources
 
 
-def _value(parameter: Node) -> str:
+def _value(parameter: Element) -> str:
     value = next((value for name, value in parameter.items() if name.startswith("value")), None)
     return str(value).lower() if isinstance(value, bool) else text(value) or text(value, "reference")
 

@@ -1,40 +1,63 @@
 """One patient's resources, taken from Bundles that may hold other patients' too."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from service.errors import Unusable, shown
 from service.fhir.bundles import Entry, located
-from service.fhir.elements import Node, children, codes_of, text
+from service.fhir.codes import CodeList, codes_of
+from service.fhir.elements import Element, children, text
+from service.fhir.gaps import Gap, gaps_in_labels
 from service.fhir.versions import current_versions, is_retracted
 
-READ = ("Patient", "Observation", "Condition", "QuestionnaireResponse")
 UNATTRIBUTED = "not known to be about this patient"
 MODIFIED = "changed in meaning by an extension"
 DOUBTS = (UNATTRIBUTED, MODIFIED)
 """Objections to an entry that may hold for the patient all the same."""
 
 
-class Record:
+class PatientRecord:
     """`server` is the FHIR server that the entries came from, if that is known."""
 
-    def __init__(self, entries: Iterable[Entry], subject: str | None = None, server: str | None = None) -> None:
-        by_kind: dict[str, list[Entry]] = {kind: [] for kind in READ}
+    def __init__(
+        self, entries: Iterable[Entry], gaps: Iterable[Gap], subject: str | None = None, server: str | None = None
+    ) -> None:
+        by_kind: dict[str, list[Entry]] = {}
         for entry in entries:
-            if entry.kind in by_kind:
-                by_kind[entry.kind].append(entry)
+            by_kind.setdefault(entry.kind, []).append(entry)
         self._by_kind = {kind: list(current_versions(own)) for kind, own in by_kind.items()}
-        self.patient, self._server = _the_patient(self.all("Patient"), subject), server
+        self.patient, self._server = _the_patient(self.all("Patient"), subject), server or None
+        self._gaps = [*gaps, *gaps_in_labels(self.patient.resource, None, ["REDACTED", "MASKED"])]
+        containers = [entry for own in self._by_kind.values() for entry in own if "contained" in entry.resource]
+        for inner in (inner for container in containers for inner in container.contained()):
+            self._by_kind.setdefault(inner.kind, []).append(inner)
 
     def all(self, kind: str) -> list[Entry]:
-        return self._by_kind[kind]
+        """The current version of each resource of a type, whomever it is about."""
+        return self._by_kind.get(kind, [])
 
-    def observations(self, code: str) -> list[tuple[Entry, Node]]:
-        """Each Observation with this code, and the part that has it: itself or a component."""
-        return self._by_code.get(code, [])
+    def gaps(self, *kinds: str) -> list[Gap]:
+        """The signs that resources of these types were left out. A search that was cut short comes first."""
+        return sorted((gap for gap in self._gaps if gap.kind in (None, *kinds)), key=lambda gap: not gap.is_cut_short)
 
-    def objection_to(self, entry: Entry) -> str | None:
-        """Why the entry tells nothing about the patient, whatever its value."""
+    def observations(self, codes: CodeList) -> Iterator[tuple[Entry, Element, int]]:
+        """Each Observation with a listed code, the part that has it (itself or a component), and the code's place."""
+        for code, holders in self._by_code.items():
+            if (position := codes.position(code)) is not None:
+                yield from ((entry, part, position) for entry, part in holders)
+
+    def medication(self, entry: Entry, reference: str) -> Entry | None:
+        """The Medication to which the entry refers, if it is in the record."""
+        if reference.startswith("#"):
+            siblings = (entry.container or entry).contained()
+            return next((own for own in siblings if own.resource.get("id") == reference[1:]), None)
+        server, local = located(reference)
+        absolute = f"{server or entry.server}/{local}"
+        found = self._medications.get(reference) or self._medications.get(absolute)
+        return found or self._medications.get(local or "")
+
+    def objection_to(self, entry: Entry, *parts: Element) -> str | None:
+        """Why the entry, or these parts of it, tell nothing about the patient, whatever their value."""
         is_theirs = self._is_about_patient(entry)
         if is_theirs is False:
             return "not about this patient"
@@ -42,13 +65,16 @@ class Record:
             return "retracted"
         if is_theirs is None:
             return UNATTRIBUTED
-        return MODIFIED if entry.resource.get("modifierExtension") else None
+        elements = (entry.container or entry).resource, entry.resource, *parts
+        return MODIFIED if any(element.get("modifierExtension") for element in elements) else None
 
     def _is_about_patient(self, entry: Entry) -> bool | None:
         """None where that cannot be told."""
         reference = text(entry.resource, "subject", "reference")
         if entry.resource.get("focus"):  # It is about a fetus or a donor, say.
             return False
+        if reference == "#" and entry.container and entry.container.kind == "Patient":
+            reference = entry.container.url or entry.container.reference
         if reference and reference == self.patient.url:
             return True
         server, local = located(reference)
@@ -73,8 +99,13 @@ class Record:
         return {patient.url for patient in self.all("Patient") if patient.url}
 
     @cached_property
-    def _by_code(self) -> dict[str, list[tuple[Entry, Node]]]:
-        found: dict[str, list[tuple[Entry, Node]]] = {}
+    def _medications(self) -> dict[str, Entry]:
+        apart = [entry for entry in self.all("Medication") if not entry.container]
+        return {name: entry for entry in apart for name in (entry.url, entry.reference) if name}
+
+    @cached_property
+    def _by_code(self) -> dict[str, list[tuple[Entry, Element]]]:
+        found: dict[str, list[tuple[Entry, Element]]] = {}
         for entry in self.all("Observation"):
             for part in (entry.resource, *children(entry.resource, "component")):
                 for code in codes_of(part.get("code")):

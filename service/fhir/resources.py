@@ -7,11 +7,12 @@ from importlib.metadata import version
 from service.errors import ServiceError
 from service.fhir.assessment import Assessment
 from service.fhir.bundles import Entry
-from service.fhir.elements import Node
+from service.fhir.elements import Element
 from service.fhir.findings import Finding
 from service.settings import RecordSystems
 
 MEDIA_TYPE = "application/fhir+json"
+PREDICTION_IDS = "urn:clinlogit:prediction"
 PUBLISHED = "2027-01-04"
 CONTROL = re.compile(r"[\x00-\x1f]")
 ISSUE_TYPES = {
@@ -27,9 +28,9 @@ ISSUE_TYPES = {
 }
 
 
-def risk_assessment(found: Assessment, settings: RecordSystems) -> Node:
+def risk_assessment(found: Assessment, settings: RecordSystems) -> Element:
     binding, as_of = found.bound.binding, found.as_of
-    prediction: Node = {
+    prediction: Element = {
         "outcome": {"text": binding.outcome_text},
         "probabilityDecimal": found.probability * (100 if settings.fhir_probability == "percent" else 1),
         "rationale": f"{binding.outcome_text}: {found.in_words}.",
@@ -39,6 +40,7 @@ def risk_assessment(found: Assessment, settings: RecordSystems) -> Node:
         prediction["whenPeriod"] = {"start": as_of.day, "end": end.isoformat()}
     resource = {
         "resourceType": "RiskAssessment",
+        "identifier": [{"system": PREDICTION_IDS, "value": found.prediction["id"]}] if "id" in found.prediction else [],
         "status": "final",
         "method": {"text": f"Logistic regression model {found.bound.id}"},
         "subject": _reference(found.patient),
@@ -50,7 +52,7 @@ def risk_assessment(found: Assessment, settings: RecordSystems) -> Node:
     return {name: value for name, value in resource.items() if value}  # FHIR has no empty lists.
 
 
-def operation_outcome(error: ServiceError) -> Node:
+def operation_outcome(error: ServiceError) -> Element:
     """One issue for each fault that the error lists."""
     usual = ISSUE_TYPES.get(error.status, "exception")
     issues = [
@@ -65,7 +67,7 @@ def operation_outcome(error: ServiceError) -> Node:
     return {"resourceType": "OperationOutcome", "issue": issues}
 
 
-def capability_statement(base: str, settings: RecordSystems) -> Node:
+def capability_statement(base: str, settings: RecordSystems) -> Element:
     operation = {
         "name": "predict",
         "definition": f"{base}/OperationDefinition/predict",
@@ -88,7 +90,7 @@ def capability_statement(base: str, settings: RecordSystems) -> Node:
     }
 
 
-def operation_definition(base: str) -> Node:
+def operation_definition(base: str) -> Element:
     parameters = [
         ("model", "in", 1, "1", "string", "name@version, or name for its live version."),
         ("bundle", "in", 1, "*", "Bundle", "The Patient and their record. A sole Bundle may be the body."),
@@ -105,7 +107,7 @@ def operation_definition(base: str) -> Node:
         "name": "Predict",
         "status": "active",
         "kind": "operation",
-        "affectsState": False,
+        "affectsState": True,
         "code": "predict",
         "resource": ["RiskAssessment"],
         "system": False,
@@ -115,13 +117,13 @@ def operation_definition(base: str) -> Node:
     }
 
 
-def _basis(name: str, finding: Finding) -> Node:
+def _basis(name: str, finding: Finding) -> Element:
     assert finding.value
     display = f"{name}: {finding.value.words}" + (f", {finding.moment.day}" if finding.moment else "")
     return (_reference(finding.entry) if finding.entry else {}) | {"display": _string(display)}
 
 
-def _reference(entry: Entry) -> Node:
+def _reference(entry: Entry) -> Element:
     return {"reference": _string(entry.reference)} if entry.reference else {}
 
 

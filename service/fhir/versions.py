@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from service.fhir.bundles import Entry
-from service.fhir.elements import Moment, statuses, text
+from service.fhir.elements import statuses, text
+from service.fhir.moments import Moment
 
 
 def current_versions(entries: list[Entry]) -> Iterator[Entry]:
@@ -16,6 +17,8 @@ def current_versions(entries: list[Entry]) -> Iterator[Entry]:
 
 
 def is_retracted(entry: Entry) -> bool:
+    if entry.container and is_retracted(entry.container):
+        return True
     verification = entry.resource.get("verificationStatus")
     return entry.resource.get("status") in ("entered-in-error", "cancelled") or (
         verification is not None and not statuses(verification).isdisjoint({"entered-in-error", "refuted"})

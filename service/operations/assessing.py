@@ -1,87 +1,83 @@
-"""Answer a record system: in the server itself, or in the pool where reading a large body would hold others up."""
+"""Answer a record system: in the server itself, or in a process for large bodies, which is sent the model."""
 
-import asyncio
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from dataclasses import dataclass
 
 from service.errors import Unusable
-from service.fhir.assessment import assess
-from service.fhir.binding import Binding, Bound
-from service.fhir.cards import no_risk_card, risk_card, service_of, version_of
-from service.fhir.elements import Node, read_as_of
+from service.fhir.assessment import Assessment, assess
+from service.fhir.binding import BoundModel
+from service.fhir.cards import no_risk_card, risk_card
+from service.fhir.elements import Element, text
 from service.fhir.gathering import gather_record
-from service.fhir.hooks import Feedback, Hook
-from service.fhir.parameters import Inputs, read_inputs
+from service.fhir.hooks import Hook
+from service.fhir.moments import read_as_of
+from service.fhir.parameters import read_options, read_parameters
 from service.fhir.resources import risk_assessment
-from service.operations.bindings import find_bound
-from service.operations.context import Context, OnModel
-from service.schema import Schema, parse_json, validated
+from service.operations.context import Context
+from service.schema import parse_json, validated
 from service.settings import Settings
-from service.store.bindings import live_bindings
-from service.store.database import Database
-from service.store.feedback import Decision, save_decisions
+from service.store.new_predictions import NewPredictions, save_calls
+
+Query = list[tuple[str, str]]
+
+LONGEST_SUBJECT = 200
+LONGEST_MODEL_REFERENCE = 200
 
 
-class LargeBundle(Schema):
-    query: list[tuple[str, str]]
-    body: str
+@dataclass(frozen=True)
+class RecordSystemAnswer:
+    """`to_store` must be on disk before `content` is sent."""
+
+    content: Element
+    to_store: NewPredictions | None = None
 
 
-class LargeHook(OnModel):
-    body: str
+def answer_bundle(bound: BoundModel, query: Query, body: Element, settings: Settings) -> RecordSystemAnswer:
+    """A RiskAssessment."""
+    given = read_parameters(query, body)
+    found = assess(bound, given.record, given.as_of, given.extrapolate)
+    to_store = _to_store(found)
+    return RecordSystemAnswer(risk_assessment(found, settings), to_store)
 
 
-def assess_inputs(bound: Bound, inputs: Inputs, settings: Settings) -> Node:
-    return risk_assessment(assess(bound, inputs.record, inputs.as_of, inputs.extrapolate), settings)
-
-
-def assess_large_bundle(context: Context, request: LargeBundle) -> Node:
-    with _uncollected():
-        inputs = read_inputs(request.query, parse_json(request.body.encode()))
-        return assess_inputs(find_bound(context.database, inputs.model), inputs, context.settings)
-
-
-async def answer_hook(bound: Bound, body: Any, settings: Settings) -> Node:
-    record = await gather_record(bound.binding, validated(Hook, body), settings)
+async def answer_hook(bound: BoundModel, body: object, settings: Settings, budget: int) -> RecordSystemAnswer:
+    """One card. Raises `OverBudget` once it has fetched `budget` bytes."""
+    now = read_as_of(None)
+    record = await gather_record(bound.binding, validated(Hook, body), now, settings, budget)
     try:
-        return {"cards": [risk_card(assess(bound, record, read_as_of(None), extrapolate=False), settings)]}
+        found = assess(bound, record, now, extrapolate=False)
     except Unusable as refusal:
-        return {"cards": [no_risk_card(bound, refusal)]}
+        return RecordSystemAnswer({"cards": [no_risk_card(bound, refusal)]})
+    to_store = _to_store(found)
+    return RecordSystemAnswer({"cards": [risk_card(found, settings)]}, to_store)
 
 
-def answer_large_hook(context: Context, request: LargeHook) -> Node:
-    bound = find_bound(context.database, request.model)
-    with _uncollected():
-        return asyncio.run(answer_hook(bound, parse_json(request.body.encode()), context.settings))
+def model_of_large_bundle(context: Context, body: bytes, query: Query) -> str:
+    options, _ = read_options(query, parse_json(body))
+    return options["model"][:LONGEST_MODEL_REFERENCE]
 
 
-def discover(database: Database, _: None) -> Node:
-    live = live_bindings(database)
-    return {"services": [service_of(name, version, Binding(**document)) for name, version, document in live]}
+def answer_large_bundle(context: Context, body: bytes, bound: BoundModel, query: Query) -> Element:
+    return _stored(context, answer_bundle(bound, query, parse_json(body), context.settings))
 
 
-def take_feedback(database: Database, name: str, sent: Feedback) -> None:
-    """Feedback on a card that no existing version made is dropped."""
-    decisions = [
-        Decision(
-            model=f"{name}@{version_of(own.card)}",
-            card=own.card.lower(),
-            outcome=own.outcome,
-            reason=own.override_reason.reason.code if own.override_reason and own.override_reason.reason else None,
-            decided_at=own.outcome_timestamp,
-        )
-        for own in sent.feedback
-    ]
-    save_decisions(database, decisions)
+async def answer_large_hook(context: Context, body: bytes, bound: BoundModel) -> Element:
+    settings = context.settings
+    return _stored(context, await answer_hook(bound, parse_json(body), settings, settings.max_json_bytes))
 
 
-@contextmanager
-def _uncollected() -> Iterator[None]:
-    """Parsed JSON has no cycles, and searching a large Bundle for them takes as long as parsing it."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
+def _to_store(found: Assessment) -> NewPredictions | None:
+    """What a binding with `store` keeps. It gives the prediction its id."""
+    if not found.bound.binding.store:
+        return None
+    subject = text(found.patient.resource, "id")
+    if not (0 < len(subject) <= LONGEST_SUBJECT and subject.isprintable()):
+        detail = f"The binding stores predictions, so the Patient needs an `id` of up to {LONGEST_SUBJECT} characters."
+        raise Unusable("no_patient_id", detail)
+    threshold = found.bound.model.summary.threshold
+    return NewPredictions(found.bound.id, [subject], found.values, found.logit, threshold, [found.prediction])
+
+
+def _stored(context: Context, answer: RecordSystemAnswer) -> Element:
+    if answer.to_store:
+        save_calls(context.database, [answer.to_store])
+    return answer.content

@@ -1,6 +1,8 @@
 """Bind a model version to FHIR, and load it with its binding."""
 
-from service.fhir.binding import Binding, Bound, Measured, check_binding, unit_of
+from service.fhir.binding import Binding, BoundModel, CodedSource, ValueSource, unit_of
+from service.fhir.binding_checks import check_binding
+from service.fhir.client import load_libraries
 from service.modeling.design.units import check_unit
 from service.store.bindings import find_binding, set_binding
 from service.store.database import Database
@@ -27,10 +29,15 @@ def unbind(database: Database, reference: str) -> None:
     set_binding(database, find_model(database, reference).id, None)
 
 
-def find_bound(database: Database, reference: str) -> Bound:
+def find_bound(database: Database, reference: str) -> BoundModel:
+    """Whatever is slow the first time is done here, off the event loop: the table of units, code lists and HTTP."""
     version = find_model(database, reference)
     binding = Binding(**find_binding(database, version.id))
-    for predictor in version.model.design.inputs:
-        if isinstance(source := binding.predictors[predictor.name], Measured) and (unit := unit_of(predictor, source)):
-            check_unit(unit)  # The table of units is slow to load, so that happens here, off the event loop.
-    return Bound(version.name, version.version, version.model, binding)
+    for model_input in version.model.design.inputs:
+        source = binding.predictors[model_input.name]
+        if isinstance(source, ValueSource) and (unit := unit_of(model_input, source)):
+            check_unit(unit)
+        if isinstance(source, CodedSource):
+            _ = source.code_list
+    load_libraries()
+    return BoundModel(version.name, version.version, version.model, binding)

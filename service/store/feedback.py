@@ -18,7 +18,7 @@ KEEP_LATEST = sa.text(
 ).bindparams(sa.bindparam("decided_at", type_=Timestamp))
 
 
-class Decision(TypedDict):
+class CardDecision(TypedDict):
     model: str
     card: str
     outcome: str
@@ -32,7 +32,7 @@ class CardCounts(TypedDict):
     override_reasons: dict[str, int]
 
 
-def save_decisions(database: Database, decisions: list[Decision]) -> None:
+def save_decisions(database: Database, decisions: list[CardDecision]) -> None:
     """Clients repeat themselves, so each card keeps only its latest decision."""
     in_lock_order = sorted(decisions, key=lambda decision: decision["card"])
     with database.writing() as connection:

@@ -1,6 +1,7 @@
 """Signed tokens that have been used. Every server knows them, so none can be replayed at another."""
 
 import time
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
@@ -13,8 +14,17 @@ USE = sa.text(
 FORGET = used_tokens.delete().where(used_tokens.c.expires < sa.bindparam("now"))
 
 
-def is_first_use(database: Database, digest: str, expires: float) -> bool:
+class TokenUse(NamedTuple):
+    """`digest` stands for the issuer and the `jti`. After `expires`, in Unix time, the token is refused anyway."""
+
+    expires: float
+    digest: str
+
+
+def record_uses(database: Database, uses: list[TokenUse]) -> set[str]:
+    """The digests of those that no server had recorded."""
     with database.bookkeeping() as connection:
-        is_first = connection.execute(USE, {"digest": digest, "expires": expires}).first() is not None
+        in_lock_order = sorted(uses, key=lambda use: use.digest)
+        new = {use.digest for use in in_lock_order if connection.execute(USE, use._asdict()).first()}
         connection.execute(FORGET, {"now": time.time()})
-    return is_first
+    return new

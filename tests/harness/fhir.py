@@ -73,7 +73,10 @@ def heart_record(*without):
 
 
 class FhirServer:
-    """Reads and searches of `resources`, two to a page. `canned` maps a path to a status, headers and a body."""
+    """Reads and searches of `resources`, two to a page, and never sorted.
+
+    `canned` maps a path to a status, headers and a body.
+    """
 
     TOKEN = "fhir-access-token"
 
@@ -101,6 +104,7 @@ class FhirServer:
         threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
 
     def reset(self):
+        self.reads_dates = True
         self.resources, self.canned, self.requests = heart_record(), {}, []
 
     def close(self):
@@ -115,6 +119,12 @@ class FhirServer:
         found = self.get(url.removeprefix("/r4/"))
         return (200, {}, found) if found else (404, {}, b"")
 
+    def _matches(self, resource, query):
+        codes = {f"{own['system']}|{own['code']}" for own in resource.get("code", {}).get("coding", ())}
+        is_recent = resource.get("effectiveDateTime", "") >= query.get("date", "").removeprefix("ge")
+        is_listed = "code" not in query or not codes.isdisjoint(query["code"].split(","))
+        return is_listed and (is_recent or not self.reads_dates)
+
     def get(self, url):
         kind, _, own_id = urlsplit(url).path.partition("/")
         of_kind = [resource for resource in self.resources if resource["resourceType"] == kind]
@@ -125,7 +135,7 @@ class FhirServer:
             resource
             for resource in of_kind
             if resource["subject"]["reference"].endswith(f"Patient/{query['patient']}")
-            and any(f"{c['system']}|{c['code']}" in query["code"].split(",") for c in resource["code"]["coding"])
+            and self._matches(resource, query)
         ]
         start = int(query.get("start", 0))
         following = {"relation": "next", "url": f"{self.base}/{kind}?{urlencode(query | {'start': start + 2})}"}

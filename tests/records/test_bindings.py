@@ -5,6 +5,7 @@ from harness.fhir import bound_heart, example
 BINDING = example("heart_binding")
 LDL = {"source": "observation", "codes": ["http://loinc.org|18262-6"]}
 DIABETES = BINDING["predictors"]["diabetes"]
+FIRST_PAGE = {"total": 2, "contains": [{"system": "a", "code": "b"}]}
 
 
 def refusal(service, model, predictors):
@@ -26,6 +27,11 @@ def refusal(service, model, predictors):
         ("smoker", LDL | {"values": {"a|b": 2}}, "does not take the value '2'"),
         ("sex", LDL, "needs `values`"),
         ("sex", {"source": "gender", "values": {"male": "M"}}, "'M' is not one of the levels"),
+        ("ldl", LDL | {"unit_aliases": {"mg %": "milligram"}}, "not a UCUM unit"),
+        ("diabetes", DIABETES | {"recent_onset": True}, "needs `max_age_days`"),
+        ("diabetes", DIABETES | {"codes": [f"a|{code}" for code in range(20_001)]}, "at most 20000"),
+        ("diabetes", DIABETES | {"codes": {"resourceType": "ValueSet", "compose": {}}}, "with its `expansion`"),
+        ("diabetes", DIABETES | {"codes": {"resourceType": "ValueSet", "expansion": FIRST_PAGE}}, "only a part"),
         ("diabetes", DIABETES | {"absent": 1}, "must differ"),
         ("diabetes", {name: value for name, value in DIABETES.items() if name != "absent"}, "absent"),
     ],

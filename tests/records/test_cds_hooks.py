@@ -1,11 +1,13 @@
 import base64
+import hashlib
 import json
 import time
 import uuid
-from datetime import date
+from datetime import date, timedelta
 
 import jwt
 import pytest
+import sqlalchemy as sa
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from harness.fhir import (
     SNOMED,
@@ -19,11 +21,13 @@ from harness.fhir import (
     quantity,
     valid,
 )
-from harness.service import Service
+from harness.service import Service, eventually
 
+from service.schema import to_json
 from service.settings import Settings
 from service.store.database import Database
-from service.store.tokens import is_first_use
+from service.store.tables import used_tokens
+from service.store.tokens import TokenUse, record_uses
 
 PUBLIC_URL, ORIGIN = "https://risk.example/api", "https://ehr.example"
 EC_KEY, STRANGERS_KEY = ec.generate_private_key(ec.SECP384R1()), ec.generate_private_key(ec.SECP384R1())
@@ -49,7 +53,7 @@ def ehr(fhir_server, tmp_path_factory):
     lists = {"cds_clients": clients, "fhir_servers": [fhir_server.base], "cors_origins": [ORIGIN]}
     settings = {name: json.dumps(value) for name, value in lists.items()}
     settings |= {"public_url": PUBLIC_URL, "fhir_probability": "fraction"}
-    running = Service(tmp_path_factory.mktemp("ehr"), max_json_bytes=2**20, **settings).start()
+    running = Service(tmp_path_factory.mktemp("ehr"), max_json_bytes=2**21, **settings).start()
     running.name = bound_heart(running, predictors=TIMELESS)
     yield running
     running.kill()
@@ -66,6 +70,11 @@ def token(path, key=EC_KEY, algorithm="ES384", header=None, **claims):
     usual = {"iss": ORIGIN, "aud": PUBLIC_URL + path, "iat": now, "exp": now + 300, "jti": str(uuid.uuid4())}
     given = {name: value for name, value in (usual | claims).items() if value is not None}
     return jwt.encode(given, key and jwt.Key.load(key, algorithm), algorithm, {"kid": "ec"} | (header or {}))
+
+
+def digest_of(bearer):
+    claims = jwt.decode(bearer, options={"verify_signature": False})
+    return hashlib.sha256(to_json([claims["iss"], claims["jti"]])).hexdigest()
 
 
 def signed(service, path, body=None, bearer=None):
@@ -131,8 +140,100 @@ def test_every_page_is_fetched(ehr, server, prefetched):
     add_pages(server)
     card = card_for(ehr, hook(server, prefetch=prefetch(ehr, server) if prefetched else None))
     assert risk_on(card) == pytest.approx(heart_percent(AGE, ldl=2))
-    assert len(server.requests) == (3 if prefetched else 8)
+    assert len(server.requests) == (2 if prefetched else 7)
     assert not any(secret in ehr.log.read_text() for secret in (server.TOKEN, "example-2"))
+
+
+def test_searches_are_escaped_and_ask_for_the_dates_that_they_need_newest_first(ehr, server):
+    name = bound_heart(ehr)
+    card_for(ehr, hook(server), name)
+    (listed,) = [own for own in signed(ehr, "/cds-services").json()["services"] if own["id"] == name]
+
+    for urls in (server.requests, listed["prefetch"].values()):
+        observations = [url for url in urls if "Observation?" in url]
+        assert len(observations) == 3
+        assert all("_sort=-date" in url and "loinc.org%7C" in url and "|" not in url for url in observations)
+        assert sum(f"&date=ge{TODAY - timedelta(3653)}" in url for url in observations) == 2
+        assert [url for url in urls if "Condition?" in url and "code=" not in url]
+
+
+@pytest.mark.parametrize(("reads_dates", "n_pages"), [(True, 2), (False, 15)])
+def test_old_history_is_not_paged_through_and_the_servers_order_is_not_trusted(ehr, server, reads_dates, n_pages):
+    history = [
+        observation("2089-1", f"{year}-01-01", valueQuantity=quantity(5, "mmol/L")) for year in range(2000, 2025)
+    ]
+    server.resources += [*history, observation("2089-1", "2026-03-01", valueQuantity=quantity(2, "mmol/L"))]
+    server.reads_dates = reads_dates
+
+    assert risk_on(card_for(ehr, hook(server))) == pytest.approx(heart_percent(AGE, ldl=2))
+    assert sum("2089-1" in url for url in server.requests) == n_pages
+
+
+def test_withheld_conditions_give_no_risk_unless_a_match_is_among_the_rest(ehr, server):
+    found = prefetch(ehr, server)
+    withheld = {"resourceType": "OperationOutcome", "issue": [{"severity": "warning", "code": "suppressed"}]}
+    for key in found.keys() - {"patient"}:
+        found[key]["entry"].append({"resource": withheld, "search": {"mode": "outcome"}})
+    card = card_for(ehr, hook(prefetch=found))
+    assert (card["indicator"], risk_on(card)) == ("warning", pytest.approx(heart_percent(AGE)))
+    assert card["summary"].endswith("see notes")
+
+    found[next(key for key in found if key.startswith("condition"))] = bundle(withheld)
+    card = card_for(ehr, hook(prefetch=found))
+    assert "not estimated, as 1 of 6" in card["summary"]
+    assert "withheld" in card["detail"]
+
+
+def test_a_match_on_the_first_page_counts_without_the_rest(ehr, server):
+    server.resources += [about_patient("Condition", code=concept(SNOMED, "38341003"))] * 2
+    assert risk_on(card_for(ehr, hook(prefetch=prefetch(ehr, server)))) == pytest.approx(heart_percent(AGE))
+
+
+def test_conditions_in_another_code_system_give_no_risk(ehr, server):
+    (diabetes,) = [own for own in server.resources if own["resourceType"] == "Condition"]
+    diabetes["code"] = concept("http://hl7.org/fhir/sid/icd-10-cm", "E11.9")
+    assert "icd-10-cm" in card_for(ehr, hook(server))["detail"]
+
+
+def test_a_medication_is_fetched_with_what_it_refers_to(ehr, server):
+    source = {"source": "medication", "codes": ["rx|metformin"], "present": 1, "absent": 0}
+    name = bound_heart(ehr, predictors=TIMELESS | {"diabetes": source})
+    assert risk_on(card_for(ehr, hook(server), name)) == pytest.approx(heart_percent(AGE, diabetes=0))
+    assert any("_include=MedicationStatement:medication" in url for url in server.requests)
+
+    order = about_patient("MedicationRequest", status="active", medicationReference={"reference": "Medication/m"})
+    drug = {"resourceType": "Medication", "id": "m", "code": concept("rx", "metformin")}
+    server.canned["/r4/MedicationRequest"] = 200, {}, bundle(order, drug, total=1)
+    assert risk_on(card_for(ehr, hook(server), name)) == pytest.approx(heart_percent(AGE))
+
+
+def test_a_large_answer_of_the_server_gives_the_same_card_and_is_stored_once(ehr, server):
+    name = bound_heart(ehr, predictors=TIMELESS, store=True)
+    server.resources[0]["photo"] = [{"data": "AAAA" * 300_000}]
+    assert risk_on(card_for(ehr, hook(server), name)) == pytest.approx(heart_percent(AGE))
+    (kept,) = ehr.get("/predictions", model=name)["items"]
+    assert (kept["subject"], 100 * kept["probability"]) == ("example-2", pytest.approx(heart_percent(AGE)))
+
+
+def test_a_signed_hook_needs_no_write_and_its_token_still_works_once(ehr, server):
+    path, call = f"/cds-services/{ehr.name}", hook(server)
+    bearer, database = token(path), Database(Settings(data_dir=ehr.folder))
+    with database.bookkeeping():  # It holds SQLite's lock.
+        assert [signed(ehr, path, call, bearer).status_code for _ in range(2)] == [200, 401]
+
+    def is_shared():
+        with database.reading() as connection:
+            return connection.scalar(sa.select(sa.func.count()).where(used_tokens.c.digest == digest_of(bearer)))
+
+    eventually(is_shared)
+    database.engine.dispose()
+
+
+def test_a_token_that_another_server_has_seen_is_refused(ehr):
+    bearer, database = token("/cds-services"), Database(Settings(data_dir=ehr.folder))
+    record_uses(database, [TokenUse(time.time() + 60, digest_of(bearer))])
+    database.engine.dispose()
+    assert signed(ehr, "/cds-services", bearer=bearer).status_code == 401
 
 
 def test_a_failed_or_cut_prefetch_is_fetched_again(ehr, server):
@@ -143,10 +244,10 @@ def test_a_failed_or_cut_prefetch_is_fetched_again(ehr, server):
 
 
 def test_the_summary_points_to_a_newer_value_that_was_passed_over(ehr, server):
-    server.resources.append(observation("2089-1", valueQuantity=quantity(10, "mmol/L", comparator=">")))
+    server.resources.append(observation("2089-1", valueQuantity=quantity(10, "mmol/L"), status="preliminary"))
     card = card_for(ehr, hook(server))
     assert card["summary"].endswith(f"{heart_percent(AGE):.1f}%, see notes")
-    assert "only a bound" in card["detail"]
+    assert "not final" in card["detail"]
 
 
 def test_a_first_page_proves_nothing(ehr, server):
@@ -200,7 +301,7 @@ def test_a_next_link_cannot_leave_the_server(ehr, server, path):
         ((302, {"Location": "/private"}, b""), "answered 302"),
         ((500, {}, b""), "answered 500"),
         ((200, {}, b"<html>"), "not JSON"),
-        ((200, {}, b" " * 2**21), "larger than"),
+        ((200, {}, b" " * 2**22), "larger than"),
         ((200, {}, []), "not a Bundle"),
         ((200, {"Content-Length": "99"}, b"{"), "could not be read"),
         ((200, {}, bundle({"resourceType": "OperationOutcome", "issue": [{"severity": "error"}]})), "broke off"),
@@ -262,7 +363,7 @@ def test_a_signed_call_is_audited_under_its_issuer(ehr):
 
 def test_a_used_token_is_known_until_it_expires(service):
     database, own = Database(Settings(**service.settings)), str(uuid.uuid4())
-    uses = [is_first_use(database, own + str(left), time.time() + left) for left in (60, 60, -1, -1)]
+    uses = [bool(record_uses(database, [TokenUse(time.time() + left, own + str(left))])) for left in (60, 60, -1, -1)]
     database.engine.dispose()
     assert uses == [True, False, True, True]
 

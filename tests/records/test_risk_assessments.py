@@ -46,6 +46,10 @@ def diabetes(**elements):
     return about_patient("Condition", code=concept(SNOMED, "44054006"), **elements)
 
 
+def active_diabetes(**elements):
+    return diabetes(clinicalStatus=status("active"), **elements)
+
+
 def status(*codes):
     return concept("http://terminology.hl7.org/CodeSystem/condition-clinical", *codes)
 
@@ -108,7 +112,6 @@ def test_the_latest_value_is_used_in_any_order(lite, heart, newer):
     "newer",
     [
         *(ldl(status=own) for own in ("entered-in-error", "cancelled", "registered", "preliminary", "unknown", None)),
-        ldl(valueQuantity=quantity(2, "mmol/L", comparator="<")),
         ldl(valueQuantity=quantity(None, "mmol/L")),
         ldl(valueQuantity=None, dataAbsentReason=concept("absent", "error")),
         ldl(subject={"reference": "Patient/example-22"}),
@@ -140,6 +143,8 @@ def test_an_old_value_released_late_and_another_systems_code_are_ignored(lite, h
         ([ldl(valueQuantity=None, valueInteger=2)], "no unit"),
         ([ldl(valueQuantity=None, valueString="high")], "not a number"),
         ([ldl(True)], "not a number"),
+        ([ldl(valueQuantity=quantity(10, "mmol/L", comparator=">"))], "only a bound, '>10'"),
+        ([ldl(valueQuantity=None, dataAbsentReason=concept("absent", "masked"))], "withheld"),
         ([ldl(155)], "155 is outside 0.5 to 15"),
         ([ldl(2), ldl(3)], "disagree"),
         (
@@ -213,11 +218,11 @@ def test_age_is_in_completed_years_and_never_guessed(lite, heart, born, age):
 @pytest.mark.parametrize(
     ("condition", "counts"),
     [
-        (diabetes(), 1),
+        (active_diabetes(), 1),
         (diabetes(clinicalStatus=status("relapse"), verificationStatus=status("confirmed")), 1),
         (diabetes(clinicalStatus=status("resolved"), abatementDateTime="2026-08-01"), 1),
         (diabetes(clinicalStatus={"text": "Active"}, verificationStatus=status("410605003", "confirmed")), 1),
-        (diabetes(onsetDateTime="2026", focus=[], abatementBoolean=False), 1),
+        (active_diabetes(onsetDateTime="2026", focus=[], abatementBoolean=False), 1),
         (diabetes(clinicalStatus={"text": "Resolved"}), 0),
         (diabetes(verificationStatus={"text": "Refuted"}), 0),
         (diabetes(clinicalStatus=status("resolved")), 0),
@@ -248,7 +253,7 @@ def test_a_doubtful_condition_is_not_read_as_absent(lite, heart, elements):
     patient = PATIENT | {"link": [{"type": "replaces", "other": {"reference": "Patient/merged"}}]}
     resources = patient, diabetes(**elements), *heart_record("diabetes", "example-2")
     assert "neither counted nor left out" in faults(lite, heart, *resources)[0]
-    assert percent(lite, heart, *resources, diabetes()) == pytest.approx(heart_percent())
+    assert percent(lite, heart, *resources, active_diabetes()) == pytest.approx(heart_percent())
 
 
 def test_a_binding_can_count_past_conditions_and_distrust_silence(lite):
@@ -310,7 +315,8 @@ def test_a_trained_model_says_its_interval_and_what_it_imputed_or_extrapolated(l
     words = "Relapse: {probability:.1%} (95% interval {lower:.1%} to {upper:.1%}).".format(**plain)
     assert found["prediction"][0]["rationale"] == words
     assert [note["text"].rpartition(": ")[2] for note in found["note"][:2]] == ["age.", "ldl."]
-    for on_record in (ldl(valueQuantity=quantity(9, "mmol/L", comparator=">")), ldl(subject=None), ldl(when=None)):
+    assert "a bound" in faults(lite, model, PATIENT, ldl(valueQuantity=quantity(9, "mmol/L", comparator=">")))[0]
+    for on_record in (ldl(subject=None), ldl(when=None)):
         assert "passed over" in faults(lite, model, PATIENT, on_record)[0]
     assert len(faults(lite, model, {"resourceType": "Patient", "id": "blank"})) == 2
 

@@ -1,24 +1,27 @@
 """CDS Hooks 2.0."""
 
 import asyncio
+from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import Response
 
 from service.api.calls import Call, answer
 from service.api.documentation import EXAMPLE_MODEL, examples, json_body
-from service.api.routers.fhir import BINDING, BUNDLE, as_outcome, large_body
+from service.api.routers.fhir import BINDING, BUNDLE, as_outcome, stored, storing
 from service.api.routing import Needs, guarded_router
 from service.errors import ServiceError
 from service.fhir.binding import Binding
+from service.fhir.client import OverBudget
 from service.fhir.hooks import Feedback, Hook
 from service.fhir.searches import prefetch_templates
-from service.operations import assessing
-from service.operations.assessing import LargeHook
+from service.operations import assessing, cds_services
 from service.operations.bindings import find_bound
 
 router = guarded_router("Record systems")
 
+MOST_FETCHED_BYTES = 2**20
+"""A hook that fetches more starts again in a process for large bodies, as reading it would hold up other calls."""
 SERVICE = {"name": "model", "in": "path", "required": True, "schema": {"type": "string"}, "example": EXAMPLE_MODEL}
 PATIENT = BUNDLE["entry"][0]["resource"]
 HOOK = {
@@ -45,7 +48,7 @@ client = Needs("predict", signed=True, render=refusal)
 @client
 async def discover_services(call: Call) -> Response:
     """Each live model that has a binding, with the prefetch templates that it needs."""
-    return answer(await call.services.cache.get(assessing.discover, None))
+    return answer(await call.services.cache.get(cds_services.discover, None))
 
 
 @router.post(
@@ -57,9 +60,12 @@ async def discover_services(call: Call) -> Response:
 async def call_service(call: Call) -> Response:
     """A card for the `patient-view` hook, or 412 if the patient's record cannot be had."""
     bound = await call.services.cache.get(find_bound, call.path_params["model"])
-    if body := await large_body(call):
-        return await call.run(assessing.answer_large_hook, LargeHook(model=bound.id, body=body))
-    return answer(await assessing.answer_hook(bound, await call.json(), call.services.settings))
+    if not await call.is_large():
+        with suppress(OverBudget):
+            found = await assessing.answer_hook(bound, await call.json(), call.services.settings, MOST_FETCHED_BYTES)
+            return answer(await stored(call, found))
+    async with storing(call, bound):
+        return answer(await call.offload(assessing.answer_large_hook, bound=bound))
 
 
 @router.post("/cds-services/{model}/feedback", response_model=dict[str, Any], openapi_extra={"parameters": [SERVICE]})
@@ -69,5 +75,5 @@ async def take_feedback(
 ) -> Response:
     """What clinicians did with cards. Monitoring counts it."""
     version = await call.model(call.path_params["model"])
-    await asyncio.to_thread(assessing.take_feedback, call.services.database, version.name, body)
+    await asyncio.to_thread(cds_services.take_feedback, call.services.database, version.name, body)
     return answer({})

@@ -1,19 +1,21 @@
 """Bind models to FHIR, and give a RiskAssessment for a Bundle."""
 
+from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Annotated, Any
 
 import orjson
 from fastapi import Response
 
-from service.api.calls import MOST_BYTES_ON_THE_LOOP, Call, answer
+from service.api.calls import Call, answer
 from service.api.documentation import EXAMPLE_MODEL, ModelPath, examples, json_body
 from service.api.routing import Needs, guarded_router
-from service.errors import ServiceError, Unusable
-from service.fhir.binding import Binding
-from service.fhir.parameters import read_inputs
+from service.errors import ServiceError
+from service.fhir.binding import Binding, BoundModel
+from service.fhir.elements import Element
+from service.fhir.parameters import read_options
 from service.fhir.resources import MEDIA_TYPE, capability_statement, operation_definition, operation_outcome
 from service.operations import assessing, bindings
-from service.operations.assessing import LargeBundle
+from service.operations.assessing import RecordSystemAnswer
 from service.operations.bindings import BindingRead
 from service.settings import shipped
 
@@ -39,20 +41,22 @@ def as_outcome(error: ServiceError) -> Response:
     return answer(operation_outcome(error), error.status, MEDIA_TYPE)
 
 
-async def large_body(call: Call) -> str | None:
-    """The body's text, if the pool should read it."""
-    if len(body := await call.body()) <= MOST_BYTES_ON_THE_LOOP:
-        return None
-    try:
-        return body.decode()
-    except UnicodeDecodeError as error:
-        raise Unusable("invalid_json", "The body is not JSON: it is not in UTF-8.") from error
+async def stored(call: Call, found: RecordSystemAnswer) -> Element:
+    """The answer, once what its binding keeps is on disk."""
+    if found.to_store:
+        await call.services.recorder.save(found.to_store)
+    return found.content
+
+
+def storing(call: Call, bound: BoundModel) -> AbstractAsyncContextManager[object]:
+    """To hold while a process for large bodies answers for this binding."""
+    return call.services.large_bodies.storing if bound.binding.store else nullcontext()
 
 
 @router.put("/models/{model}/fhir", response_model=BindingRead)
 @Needs("train")
 def bind_model(call: Call, model: ModelPath, body: Annotated[Binding, examples(two_observations=BINDING)]) -> Response:
-    """Say where each predictor is found in a patient's record. A binding belongs to one version."""
+    """Say where each of the model's inputs is found in a patient's record. A binding belongs to one version."""
     saved = bindings.bind(call.services.database, model, body)
     call.services.cache.refresh()
     return answer(saved)
@@ -74,11 +78,16 @@ def read_binding(call: Call, model: ModelPath) -> Response:
 async def predict_from_bundle(call: Call) -> Response:
     """A RiskAssessment for the Bundle or Parameters, or an OperationOutcome that names everything missing."""
     query = call.query_params.multi_items()
-    if body := await large_body(call):
-        return await call.run(assessing.assess_large_bundle, LargeBundle(query=query, body=body), 200, MEDIA_TYPE)
-    inputs = read_inputs(query, await call.json())
-    bound = await call.services.cache.get(bindings.find_bound, inputs.model)
-    return answer(assessing.assess_inputs(bound, inputs, call.services.settings), 200, MEDIA_TYPE)
+    if await call.is_large():
+        model = call.query_params.get("model") or await call.offload(assessing.model_of_large_bundle, query=query)
+        bound = await call.services.cache.get(bindings.find_bound, model)
+        async with storing(call, bound):
+            return answer(await call.offload(assessing.answer_large_bundle, bound=bound, query=query), 200, MEDIA_TYPE)
+    body = await call.json()
+    options, _ = read_options(query, body)
+    bound = await call.services.cache.get(bindings.find_bound, options["model"])
+    found = assessing.answer_bundle(bound, query, body, call.services.settings)
+    return answer(await stored(call, found), 200, MEDIA_TYPE)
 
 
 @router.get("/fhir/metadata", response_class=Response, responses=RESOURCE)
