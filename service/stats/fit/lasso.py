@@ -101,9 +101,10 @@ class _Fits:
     def _evaluate(self, beta: Floats) -> _Iterates:
         eta = self.sample.logits(beta)
         side = self.sample.y - 0.5
-        odds = np.exp(-np.abs(eta))  # Of the less likely class.
+        log_odds = -np.abs(eta)  # Of the less likely class.
+        odds = np.exp(log_odds)
         likelier = 1 / (1 + odds)
-        losses = -2 * np.minimum(side * eta, 0) - np.log(likelier)
+        losses = -0.5 * log_odds - side * eta - np.log(likelier)
         residuals = side - np.copysign(likelier - 0.5, eta)
         gradient = (self.weights * residuals) @ self.sample.x
         return _Iterates(beta, -np.vecdot(self.weights, losses), gradient, losses, odds * likelier * likelier)

@@ -150,9 +150,10 @@ def likelihood(sample: Sample, beta: Floats, penalty: float = 0.0) -> Iterate:
     for rows in blocks(*sample.x.shape):
         x, side, logit = sample.x[rows].T, sample.y[rows] - 0.5, eta[rows]
         logit += beta @ x
-        root_odds = np.exp(-0.5 * np.abs(logit))
+        log_root_odds = -0.5 * np.abs(logit)  # Of the less likely class.
+        root_odds = np.exp(log_root_odds)
         likelier = 1 / (1 + root_odds * root_odds)  # The risk of the likelier class.
-        value += sample.weighted(2 * np.minimum(side * logit, 0) + np.log(likelier), rows).sum()
+        value += sample.weighted(side * logit + log_root_odds + np.log(likelier), rows).sum()
         gradient += x @ sample.weighted(side - np.copysign(likelier - 0.5, logit), rows)
         deviation = root_odds * likelier  # √(μ(1 − μ))
         if sample.weights is not None:
@@ -163,12 +164,14 @@ def likelihood(sample: Sample, beta: Floats, penalty: float = 0.0) -> Iterate:
 
 
 def score(sample: Sample, beta: Floats, penalty: float = 0.0) -> Floats:
-    """The gradient alone, Xᵀw(y − μ) less the penalty's, at a fraction of the cost."""
+    """The gradient alone, Xᵀw(y − μ) less the penalty's, at a fraction of the cost. 2μ − 1 is tanh(η/2)."""
     gradient = -ridge_weights(penalty, len(beta)) * beta
     for rows in blocks(*sample.x.shape):
         x = sample.x[rows].T
-        eta = beta @ x if sample.offset is None else beta @ x + sample.offset[rows]
-        gradient += x @ sample.weighted(sample.y[rows] - expit(eta), rows)
+        half_logit = 0.5 * beta @ x
+        if sample.offset is not None:
+            half_logit += 0.5 * sample.offset[rows]
+        gradient += x @ sample.weighted(sample.y[rows] - 0.5 - 0.5 * np.tanh(half_logit), rows)
     return gradient
 
 

@@ -45,6 +45,12 @@ SMALLEST_PIVOT = 1e-12
 THINNING = 17
 """A large fit starts from every 17th row: a prime, so that rows in matched sets are not all cases."""
 
+SHORT_STEP = 3e-6
+"""A large fit leaves BFGS after a step this short, on scaled columns. What remains is then mostly an `UNSEEN_STEP`."""
+
+UNSEEN_STEP = 1e-5
+"""A Newton step that moves no row's log-odds further changes H by less than this share, and misses by its square."""
+
 STEEPEST_START = 30.0
 """A scaled coefficient beyond this is running off under separation."""
 
@@ -80,21 +86,31 @@ class Fit:
 
 def maximise(sample: Sample, start: Floats | None = None, penalty: float = 0.0, tolerance: float = TOLERANCE) -> Fit:
     """The maximum of the likelihood or, on separated data, a point within rounding of its supremum."""
-    start = rough_start(sample, penalty) if start is None else start
+    first: Floats | Iterate | None = start
+    if first is None and (rough := _thinned_fit(sample, penalty)):
+        first = likelihood(sample, _quasi_newton(sample, rough, penalty), penalty)
+        if fit := _last_step(sample, first):
+            return fit
+    if first is None:
+        first = constant_model(sample)
     enough = np.inf
     if not penalty and sample.offset is None:
         enough = -SEPARATED_LOSS * len(sample.y) * sample.least_weight
-    fit = newton_raphson(partial(likelihood, sample, penalty=penalty), start, None, tolerance, enough)
+    fit = newton_raphson(partial(likelihood, sample, penalty=penalty), first, None, tolerance, enough)
     if fit.converged or penalty or fit.point.value > enough:
         return fit
     return refine_whitened(likelihood, sample, fit, enough)
 
 
 def newton_raphson(
-    objective: Objective, start: Floats, held: Ints | None = None, tolerance: float = TOLERANCE, enough: float = np.inf
+    objective: Objective,
+    start: Floats | Iterate,
+    held: Ints | None = None,
+    tolerance: float = TOLERANCE,
+    enough: float = np.inf,
 ) -> Fit:
     """Step by H⁻¹∇ until λ² is within tolerance, or the value is `enough`. Coefficients in `held` do not move."""
-    point = objective(start)
+    point = start if isinstance(start, Iterate) else objective(start)
     trace = [point.value]
     secants = deque[tuple[Floats, Floats]](maxlen=6)
     last_decrement = np.inf
@@ -158,20 +174,14 @@ def cautious_start(sample: Sample, penalty: float = 0.0) -> Floats:
     return rough.beta if (rough := _thinned_fit(sample, penalty)) else constant_model(sample)
 
 
-def rough_start(sample: Sample, penalty: float = 0.0) -> Floats:
-    """The cautious start, carried on to all rows.
-
-    That goes by BFGS from the thinned rows' H, since a gradient costs a fraction of a Hessian. It often leaves
-    Newton's method nothing to do but confirm the maximum.
-    """
-    if not (rough := _thinned_fit(sample, penalty)):
-        return constant_model(sample)
+def _quasi_newton(sample: Sample, rough: Fit, penalty: float) -> Floats:
+    """Carry the fit to the thinned rows on to all rows, by BFGS, since a gradient costs a fraction of a Hessian."""
     beta, inverse = rough.beta, rough.inverse / THINNING
     gradient = score(sample, beta, penalty)
     while True:
         step = inverse @ gradient
         decrement = gradient @ step
-        if not decrement > 3 * TOLERANCE:  # This last step brings it within the tolerance.
+        if not np.linalg.norm(step) > SHORT_STEP:
             return beta + step
         after = score(sample, beta + step, penalty)
         is_converging = after @ inverse @ after < decrement / 3
@@ -180,6 +190,18 @@ def rough_start(sample: Sample, penalty: float = 0.0) -> Floats:
             return beta
         inverse = _bfgs(inverse, (step, gradient - after))
         beta, gradient = beta + step, after
+
+
+def _last_step(sample: Sample, point: Iterate) -> Fit | None:
+    """The maximum, if one Newton step from here is short enough to take without computing H again."""
+    inverse = point.inverse()
+    step = inverse @ point.gradient
+    shift = sample.x @ step
+    if not np.abs(shift).max() < UNSEEN_STEP:
+        return None
+    value = point.value + 0.5 * float(step @ point.gradient)
+    top = Iterate(point.beta + step, value, np.zeros_like(step), point.information, point.eta + shift)
+    return Fit(top, inverse, np.zeros_like(step), [value], True)
 
 
 def _thinned_fit(sample: Sample, penalty: float) -> Fit | None:

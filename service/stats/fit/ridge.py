@@ -3,10 +3,10 @@
 import numpy as np
 import scipy
 
-from service.stats.arrays import quadratic, sum_by
+from service.stats.arrays import Floats, quadratic, sum_by
 from service.stats.fit.interface import Estimate, Estimator, FitOptions
 from service.stats.fit.likelihood import Sample, expit, variance
-from service.stats.fit.newton import Fit, maximise, rough_start
+from service.stats.fit.newton import Fit, maximise
 
 LEAST_PENALTY = 0.01
 MOST_PENALTY_PER_ROW = 100.0
@@ -23,7 +23,7 @@ MOST_LEVERAGE = 1 - 1e-6
 
 
 def tune_penalty(sample: Sample) -> float:
-    start = rough_start(sample)
+    start: Floats | None = None
 
     def loss(log_penalty: float) -> float:
         nonlocal start
