@@ -7,10 +7,14 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from benchmarks.computing import LOOCV_TARGETS, bootstrap, fit, loocv, simulation, train
+from benchmarks.estimators import imputation, lasso
 from benchmarks.serving import busy, predict, start
 from benchmarks.tables import PAGE, Race, publish
 
-GROUPS = {group.__name__: group for group in (predict, busy, start, fit, train, loocv, bootstrap, simulation)}
+GROUPS = {
+    group.__name__: group
+    for group in (predict, busy, start, fit, train, loocv, bootstrap, simulation, lasso, imputation)
+}
 
 
 def main() -> None:
