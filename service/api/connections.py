@@ -1,6 +1,7 @@
-"""Close connections that have stalled, and refuse headers without end. Uvicorn does neither."""
+"""Uvicorn's HTTP connection, with what it lacks: timeouts, a limit on headers, and one write for each answer."""
 
 import asyncio
+from typing import Any, cast
 
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
@@ -14,6 +15,35 @@ LEAST_PROGRESS_BYTES = 1024
 MOST_HEAD_BYTES = 2**16
 
 
+class _JoinedWrites:
+    """A transport that sends what was written in one turn of the event loop together.
+
+    Uvicorn writes an answer's head and body apart, and the second system call costs a tenth of a prediction.
+    """
+
+    def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
+        self._transport, self._loop = transport, loop
+        self._pending: list[bytes] = []
+        self.is_closing = transport.is_closing
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
+
+    def write(self, data: bytes) -> None:
+        if not self._pending:
+            self._loop.call_soon(self._flush)
+        self._pending.append(data)
+
+    def close(self) -> None:
+        self._flush()
+        self._transport.close()
+
+    def _flush(self) -> None:
+        pending, self._pending = self._pending, []
+        if not self.is_closing():
+            self._transport.writelines(pending)
+
+
 class Connection(HttpToolsProtocol):
     """Times out while the server waits for the client, to send a request or to take an answer.
 
@@ -25,7 +55,7 @@ class Connection(HttpToolsProtocol):
     _last_progress: tuple[object, ...] = ()
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
+        super().connection_made(cast(asyncio.Transport, _JoinedWrites(transport, self.loop)))
         self._seconds = self.app_state["services"].settings.stall_seconds
         self._timer = self.loop.call_later(self._seconds / CHECKS_PER_TIMEOUT, self._check)
 
