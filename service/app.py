@@ -2,7 +2,9 @@
 
 import asyncio
 import gc
-from collections.abc import AsyncIterator
+import sys
+import threading
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import cache
 from importlib.metadata import version
@@ -11,11 +13,12 @@ from fastapi import FastAPI, Request, Response
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
+from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from service.api.batching import Batcher
 from service.api.cache import Cache
-from service.api.calls import Services
+from service.api.calls import JSON, Services
 from service.api.dispatch import DirectDispatch
 from service.api.documentation import DESCRIPTION, TAGS, complete, page_routes
 from service.api.keys import admin_key
@@ -47,6 +50,7 @@ from service.jobs.durable import Jobs
 from service.jobs.large_bodies import LargeBodies
 from service.jobs.pool import Pool
 from service.logs import configure_logs
+from service.schema import to_json
 from service.settings import Settings
 from service.store.database import Database
 from service.store.erasures import keep_finishing_erasures
@@ -82,6 +86,10 @@ ROUTERS = (
 )
 PREDICTING_ROUTES = [route for own in (predict, v2, fhir, cds) for route in own.router.routes]
 ERROR_FORMS = {"fhir": fhir.as_outcome, "cds-services": cds.refusal, "v2": v2.refusal}
+OBJECTS_PER_COLLECTION = 20_000
+"""With Python's 700, a call of a thousand patients would stop several times to search its own objects for cycles."""
+THREAD_TURN_SECONDS = 0.0005
+"""A thread that computes keeps the interpreter for this long each time the event loop asks for it back."""
 
 
 def create_app() -> FastAPI:
@@ -101,8 +109,20 @@ def create_app() -> FastAPI:
     app.router.routes += [*page_routes(), *workbench_routes()]
     inferred = app.openapi
     app.openapi = cache(lambda: complete(app, inferred()))  # type: ignore[method-assign]
+    app.router.routes.insert(0, Route("/openapi.json", _document_endpoint(app), include_in_schema=False))
     app.middleware_stack = _middleware(app, Settings())
     return app
+
+
+def _document_endpoint(app: FastAPI) -> Callable[[Request], Response]:
+    """FastAPI's own would make the OpenAPI document on the event loop, which takes a second. This one uses a thread."""
+    document, making = cache(lambda: to_json(app.openapi())), threading.Lock()
+
+    def openapi(_: Request) -> Response:
+        with making:
+            return Response(document(), media_type=JSON)
+
+    return openapi
 
 
 def _middleware(app: FastAPI, settings: Settings) -> ASGIApp:
@@ -132,6 +152,8 @@ async def _lifespan(_: FastAPI) -> AsyncIterator[dict[str, Services]]:
     )
     upkeep = [asyncio.create_task(task) for task in (cache.watch(), sweep_uploads(), keep_finishing_erasures(database))]
     gc.freeze()  # Or every full collection would stop the server to walk all that was imported.
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
+    sys.setswitchinterval(THREAD_TURN_SECONDS)
     yield {"services": services}
     for task in upkeep:
         task.cancel()
