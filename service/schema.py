@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, Self, TypeVar, get_type_hints
 
 import orjson
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
@@ -20,6 +20,10 @@ class Schema(BaseModel):
     """Immutable and finite. An unknown field is refused, so a typo never falls back to a default."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+    def changed(self, **fields: Any) -> Self:
+        """A copy with other values. Unlike `model_copy`, it checks them, and keeps no cached property."""
+        return type(self)(**{name: getattr(self, name) for name in type(self).model_fields} | fields)
 
 
 def to_json(value: object) -> bytes:

@@ -5,6 +5,7 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from service.errors import Unusable
+from service.modeling.spec.recipe import NewData
 from service.modeling.validate.comparators import ClassifierComparison, compare_classifiers
 from service.modeling.validate.comparison import (
     ComparedModel,
@@ -13,7 +14,6 @@ from service.modeling.validate.comparison import (
     compare_on_new_data,
     compare_on_own_rows,
 )
-from service.modeling.validate.external import NewData
 from service.modeling.validate.plan import is_changed
 from service.operations.context import Context, DatasetReference, ModelReference
 from service.operations.evaluations import own_rows_notices

@@ -6,14 +6,14 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from service.errors import Conflict, Unusable
-from service.modeling.data.cohort import Cohort
+from service.modeling.data.cohort import Cohort, cohort_of
 from service.modeling.design.design import INTERCEPT
 from service.modeling.explore.likelihood_surface import likelihood_surface
 from service.modeling.explore.surfaces import ProbabilitySurface, probability_surface
 from service.modeling.fit.training import fitted_cohort
 from service.modeling.spec.model import Model
 from service.modeling.validate.comparators import classifiers
-from service.modeling.validate.external import NewData, apply_to
+from service.modeling.validate.external import recalibration_rows
 from service.operations.context import Context
 from service.operations.plot_requests import Plotting
 from service.operations.validations import curves_for, dataset_name, evidence_for
@@ -100,8 +100,7 @@ def _own_rows(model: Model, table: StoredTable) -> Cohort:
     """Those that it was trained on, or recalibrated to."""
     if model.summary.origin == "trained":
         return fitted_cohort(model, table)
-    tested = apply_to(model, table, NewData(extrapolate=True))
-    return Cohort(model.design, list(tested.values), tested.y, tested.rows, None)
+    return cohort_of(recalibration_rows(model, table), model.design)
 
 
 def true_curve(model: Model, table: StoredTable, surface: ProbabilitySurface) -> Floats | None:

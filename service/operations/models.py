@@ -1,26 +1,28 @@
 """Make, describe, test and promote model versions."""
 
-from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from service.errors import Conflict
-from service.modeling.design.inputs import Input, Numeric
 from service.modeling.explore.terms import TermTests, term_tests
 from service.modeling.fit.importing import Equation, import_equation
-from service.modeling.fit.recalibration import Update, recalibrate
+from service.modeling.fit.recalibration import RecalibrationOptions, recalibrate
+from service.modeling.fit.revising import Revision, revise
 from service.modeling.fit.training import train
-from service.modeling.spec.model import Model, Summary
+from service.modeling.spec.meaning import changes_of_meaning
+from service.modeling.spec.model import Model
+from service.modeling.spec.options import check_data_options, check_recipe
 from service.modeling.spec.recipe import Recipe
 from service.operations.context import Context, DatasetReference, OnModel
+from service.operations.model_answers import ModelRead, describe, describe_new
 from service.operations.names import job_operation
 from service.schema import Schema
 from service.store.bindings import has_binding
 from service.store.callers import concerns
 from service.store.database import Database
-from service.store.datasets import open_table
-from service.store.models import NAME, Version, find_model, lock_name, read_model, save_model, set_live
+from service.store.datasets import StoredTable, open_table
+from service.store.models import NAME, find_model, lock_name, read_model, save_model, set_live
 
 
 def _not_reserved(name: str) -> str:
@@ -37,61 +39,61 @@ class Training(Recipe):
     name: ModelName | None = None
     """An existing name gets a new version, which is not live until you make it so. By default a new unique name."""
 
+    @model_validator(mode="after")
+    def _options_agree(self) -> Self:
+        check_recipe(self)
+        return self
+
 
 class Import(Equation):
     name: ModelName
 
 
-class NewPopulation(Update):
+class NewPopulation(RecalibrationOptions):
     dataset: DatasetReference
+
+    @model_validator(mode="after")
+    def _options_agree(self) -> Self:
+        check_data_options(self)
+        return self
 
 
 class Recalibrating(NewPopulation, OnModel):
     pass
 
 
+class Revising(Revision, OnModel):
+    pass
+
+
 class Promotion(Schema):
     version: int = Field(ge=1, le=999_999_999)
     confirm: bool = False
-    """Needed if the outcome, the event or a unit would change."""
-
-
-class _Identity(Schema):
-    id: str
-    name: str
-    version: int
-    live: bool
-    created_at: datetime
-    dataset: str | None
-    dataset_sha256: str | None
-
-
-class ModelRead(Summary, _Identity):
-    inputs: list[Input]
-    """What each predictor takes: its levels, or its unit, range and fences."""
-
-
-def describe(version: Version) -> ModelRead:
-    identity = {name: value for name, value in vars(version).items() if name != "model"}
-    return ModelRead(**dict(version.model.summary), **identity, inputs=version.model.design.inputs)
+    """Needed if the outcome, the event, the horizon or a unit would change."""
 
 
 @job_operation("train")
 def train_model(context: Context, request: Training) -> ModelRead:
     table = open_table(context.database, request.dataset)
     model = train(table, Recipe(**request.model_dump(exclude={"dataset", "name"})), context.work)
-    return describe(save_model(context.database, model, request.name, table.dataset))
+    return _save(context, model, request.name, table)
 
 
 def import_model(context: Context, request: Import) -> ModelRead:
-    return describe(save_model(context.database, import_equation(request, context.settings), request.name, None))
+    return _save(context, import_equation(request, context.settings), request.name, None)
 
 
 @job_operation("recalibrate")
 def recalibrate_model(context: Context, request: Recalibrating) -> ModelRead:
     base, table = find_model(context.database, request.model), open_table(context.database, request.dataset)
     model = recalibrate(base.model, base.id, table, request, context.work)
-    return describe(save_model(context.database, model, base.name, table.dataset))
+    return _save(context, model, base.name, table)
+
+
+def revise_model(context: Context, request: Revising) -> ModelRead:
+    base = find_model(context.database, request.model)
+    model = revise(base.model, base.id, Revision(**request.model_dump(exclude={"model"})))
+    return describe_new(save_model(context.database, model, base.name, (base.dataset, base.dataset_sha256)))
 
 
 def model_terms(context: Context, request: OnModel) -> TermTests:
@@ -103,7 +105,7 @@ def make_live(database: Database, name: str, promotion: Promotion) -> ModelRead:
     with database.writing() as connection:
         lock_name(connection, name)
         old, new = read_model(connection, name), read_model(connection, f"{name}@{promotion.version}")
-        if not promotion.confirm and (changes := _changes_of_meaning(old.model, new.model)):
+        if not promotion.confirm and (changes := changes_of_meaning(old.model, new.model)):
             detail = (
                 f"From {old.id} to {new.id}, callers would meet another {', '.join(changes)}. Send `confirm: true`."
             )
@@ -116,11 +118,6 @@ def make_live(database: Database, name: str, promotion: Promotion) -> ModelRead:
         return describe(read_model(connection, name))
 
 
-def _changes_of_meaning(old: Model, new: Model) -> list[str]:
-    before, after = ({p.name: p.unit for p in m.design.inputs if isinstance(p, Numeric)} for m in (old, new))
-    changed = {
-        "outcome": old.outcome.column != new.outcome.column,
-        "event": old.outcome.event != new.outcome.event,
-        **{f"unit of {name}": unit != after.get(name, unit) for name, unit in before.items()},
-    }
-    return [what for what, differs in changed.items() if differs]
+def _save(context: Context, model: Model, name: str | None, table: StoredTable | None) -> ModelRead:
+    dataset = (table.dataset["id"], table.dataset["sha256"]) if table else (None, None)
+    return describe_new(save_model(context.database, model, name, dataset))

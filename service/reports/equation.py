@@ -29,7 +29,7 @@ def equation_of(model: Model) -> Equation:
     design, (intercept, *slopes) = model.design, model.summary.coefficients
     usual = np.array([usual_value(predictor) for predictor in design.inputs], float)[:, None]
     # Large terms that cancel need more digits.
-    largest = np.abs(design.encode(usual)[:, 0] * [intercept.estimate, *model.weights[1:]]).max()
+    largest = np.abs(design.encode(usual)[:, 0] * [intercept.estimate, *model.estimates[1:]]).max()
     digits = min(DIGITS + ceil(log10(max(largest / 10, 1))), 17)
     logit, probability, _, _ = risks(model, usual)
     return Equation(

@@ -5,14 +5,15 @@ import secrets
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+import orjson
 import sqlalchemy as sa
 from typing_extensions import TypedDict
 
 from service.errors import Conflict, NotFound, shown
+from service.modeling.spec.document import model_from
 from service.modeling.spec.model import Model
 from service.store.callers import concerns
 from service.store.database import Database, announce_change
-from service.store.datasets import Dataset
 from service.store.jobs import erase_copy
 from service.store.paging import Page, Paging, page_of
 from service.store.tables import model_names, models
@@ -49,10 +50,10 @@ class Version:
     model: Model
 
 
-def save_model(database: Database, model: Model, name: str | None, dataset: Dataset | None) -> Version:
-    """The name's next version. It is live only if the name has no live one."""
+def save_model(database: Database, model: Model, name: str | None, dataset: tuple[str | None, str | None]) -> Version:
+    """The name's next version. It is live only if the name has no live one. `dataset` is an id and its SHA-256."""
     name, document, now = name or f"model-{secrets.token_hex(6)}", model.model_dump_json(), datetime.now(UTC)
-    source, sha256 = (dataset["id"], dataset["sha256"]) if dataset else (None, None)
+    source, sha256 = dataset
     with database.writing() as connection:
         number, live = connection.execute(NEXT_VERSION, {"name": name}).one()
         version = Version(f"{name}@{number}", name, number, number == live, now, source, sha256, model)
@@ -75,7 +76,7 @@ def read_model(connection: sa.Connection, reference: str) -> Version:
     if row is None:
         raise NotFound("model_not_found", f"There is no model {shown(reference)}. GET /models lists those that exist.")
     fields = row._asdict()
-    return Version(model=Model.model_validate_json(fields.pop("document")), **fields)
+    return Version(model=model_from(orjson.loads(fields.pop("document"))), **fields)
 
 
 def list_models(database: Database, name: str | None, paging: Paging) -> Page[ModelEntry]:

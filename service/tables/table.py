@@ -42,6 +42,11 @@ class Numbers(ColumnMetadata):
     def missing(self) -> NDArray[np.bool_]:
         return np.isnan(self.values)
 
+    @cached_property
+    def range(self) -> tuple[float, float]:
+        """The lowest and the highest value; NaN if there is none."""
+        return float(np.fmin.reduce(self.values, initial=np.nan)), float(np.fmax.reduce(self.values, initial=np.nan))
+
     def take(self, rows: NDArray[np.intp]) -> "Numbers":
         return replace(self, values=self.values[rows])
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from service.errors import Unusable
 from service.modeling.explore.terms import term_tests
-from service.modeling.fit.recalibration import Update, recalibrate
+from service.modeling.fit.recalibration import RecalibrationOptions, recalibrate
 from service.modeling.fit.training import train
 from service.modeling.predict.patients import from_table
 from service.modeling.predict.prediction import predictions
@@ -71,4 +71,6 @@ def test_what_is_trained_can_be_stored_used_and_judged(table, options):
     with suppress(Unusable):
         assert all(test["chi2"] >= 0 for test in term_tests(model, table, Work(Limits()))["terms"])
     with suppress(Unusable):
-        assert recalibrate(model, "m@1", table, Update(method="intercept_slope"), Work(Limits())).summary.n_rows
+        assert recalibrate(
+            model, "m@1", table, RecalibrationOptions(method="intercept_slope"), Work(Limits())
+        ).summary.n_rows

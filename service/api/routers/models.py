@@ -8,11 +8,13 @@ from service.api.calls import Call, answer
 from service.api.documentation import EXAMPLE_DATASET, EXAMPLE_MODEL, ModelPath, examples
 from service.api.routing import Needs, guarded_router
 from service.modeling.explore.terms import TermTests
+from service.modeling.fit.revising import Revision
 from service.modeling.fit.training import recipe_of
 from service.modeling.spec.model import Trace
 from service.operations import models as operations
 from service.operations.context import OnModel
-from service.operations.models import Import, ModelName, ModelRead, NewPopulation, Promotion, Recalibrating, Training
+from service.operations.model_answers import ModelRead, describe
+from service.operations.models import Import, ModelName, NewPopulation, Promotion, Recalibrating, Revising, Training
 from service.store import models
 from service.store.models import ModelEntry
 from service.store.paging import Page, Paging
@@ -29,6 +31,7 @@ EQUATION = {
     "coefficients": {"(Intercept)": 4.0, "BDI": -2.0, "GLU": -1.5},
     "ranges": {"BDI": [-1, 4], "GLU": [-1, 4]},
 }
+REVISION = {"threshold": 0.4, "labels": {"BDI": "Depression score", "RES": "Response to therapy"}}
 
 
 class ModelQuery(Paging):
@@ -61,7 +64,7 @@ async def import_model(call: Call, body: Annotated[Import, examples(equation=EQU
 @router.get("/models/{model}", response_model=ModelRead)
 @Needs("read")
 def read_model(call: Call, model: ModelPath) -> Response:
-    return answer(operations.describe(models.find_model(call.services.database, model)))
+    return answer(describe(models.find_model(call.services.database, model)))
 
 
 @router.put("/models/{name}/live", response_model=ModelRead)
@@ -86,6 +89,13 @@ async def recalibrate_model(
 ) -> Response:
     """Fit the intercept, or the intercept and slope, to another dataset. The result is a new version."""
     return await call.run(operations.recalibrate_model, Recalibrating(model=model, **dict(body)), 201)
+
+
+@router.post("/models/{model}/revise", status_code=201, response_model=ModelRead)
+@Needs("train")
+async def revise_model(call: Call, model: ModelPath, body: Annotated[Revision, examples(labels=REVISION)]) -> Response:
+    """Change the threshold, the fences or the names for readers. The result is a new version with the same fit."""
+    return await call.run(operations.revise_model, Revising(model=model, **dict(body)), 201)
 
 
 @understanding.get("/models/{model}/terms", response_model=TermTests)

@@ -1,32 +1,35 @@
 """The rows that a model is fitted to, as arrays."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
 
 from service.errors import Unusable, listed, shown
-from service.modeling.data.recoding import recoded
+from service.modeling.data.prepared import PreparedTable
+from service.modeling.data.rows import CohortRows
+from service.modeling.design.derivation import blaming
 from service.modeling.design.design import Design
-from service.modeling.spec.outcome import Outcome
-from service.modeling.spec.recipe import Recipe
 from service.stats.arrays import Bools, Floats, Ints, invert
 from service.stats.fit.likelihood import Sample
-from service.tables.table import Column, Numbers, Table
 
 SMALLEST_SPREAD = 1e-60
+"""Below this a term's squares and cubes underflow, so it counts as constant."""
+ROUNDING = 1e-14
+"""A spread that is this share of the mean is what rounding leaves of a constant."""
 
 
-@dataclass(frozen=True, eq=False)
-class Cohort:
-    """`values` holds each predictor, coded and without gaps. `rows` says where each row is in the table, from 0."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Cohort(CohortRows):
+    """`measured` holds each input, coded, with NaN for a gap."""
 
     design: Design
-    values: list[Floats]
-    y: Floats
-    rows: Ints
-    patients: Ints | None
-    weights: Floats | None = None
+    measured: list[Floats]
+
+    @cached_property
+    def values(self) -> list[Floats]:
+        """`measured` with the gaps filled, if the design imputes."""
+        return list(self.design.fill(np.array(self.measured))) if self.design.imputer else self.measured
 
     @property
     def sample(self) -> Sample:
@@ -63,10 +66,11 @@ class Cohort:
         """The same rows under a design with fewer predictors."""
         if design is self.design:
             return self
-        return replace(self, design=design, values=[self.values[self.design.names.index(n)] for n in design.names])
+        measured = dict(zip(self.design.input_names, self.measured, strict=True))
+        return replace(self, design=design, measured=[measured[name] for name in design.input_names])
 
     def values_of(self, rows: Ints | slice) -> Floats:
-        """(predictors, rows)."""
+        """(inputs, rows)."""
         return np.array([own[rows] for own in self.values])
 
     def blocks_of(self, columns: Bools) -> list[str]:
@@ -79,43 +83,43 @@ class Cohort:
 
     @cached_property
     def _standardised(self) -> tuple[Sample, Floats, Floats]:
+        """By the weighted mean and standard deviation, so that a penalty treats weights as it does repeated rows."""
         terms = self.design.combine(self.design.bases(self.values), len(self.y))
         centre, scale = np.zeros(len(terms)), np.ones(len(terms))
         for j, term in enumerate(terms[1:], 1):
-            centre[j] = term.mean()
+            centre[j] = np.average(term, weights=self.weights)
             term -= centre[j]
-            spread = np.sqrt(term @ term / len(term))
-            varies = spread > max(SMALLEST_SPREAD, 1e-14 * abs(centre[j]))
+            spread = np.sqrt(term @ (term if self.weights is None else term * self.weights) / len(term))
+            varies = spread > max(SMALLEST_SPREAD, ROUNDING * abs(centre[j]))
             scale[j] = spread if varies else 1
             term *= varies / scale[j]
-        return Sample(x=terms.T, y=self.y, weights=self.weights, patients=self.patients), centre, scale
+        offset = self.design.offset_of(self.values)
+        return Sample(x=terms.T, y=self.y, weights=self.weights, offset=offset, patients=self.patients), centre, scale
 
 
-def gather(table: Table, design: Design, outcome: Outcome, recipe: Recipe) -> Cohort:
-    """The rows of a training table that have an outcome and, unless the design imputes, every predictor."""
-    y, values = observed(table, outcome, recipe), [p.code_column(table[p.name]) for p in design.predictors]
-    # A level that occurs only in dropped rows is unknown to the design, so those rows go first.
-    dropped = np.isnan(y)
-    for own in () if design.imputer else values:
-        dropped |= np.isnan(own)
-    rows = np.flatnonzero(~dropped)
-    if dropped.any():  # Else the table's own arrays serve: in a large fit, copies cost more than the arithmetic.
-        values = [own[rows] for own in values]
-    if design.imputer:
-        values = list(design.fill(np.array(values)))
-    patients = None if recipe.patient_id is None else patient_numbers(table[recipe.patient_id], rows)
-    return Cohort(design, values, y[rows], rows, patients)
+def cohort_of(enrolled: CohortRows, design: Design) -> Cohort:
+    measured = coded_inputs(enrolled.table, design)
+    if not np.array_equal(enrolled.rows, np.arange(enrolled.table.n_rows)):  # Else the table's own arrays serve.
+        measured = [own[enrolled.rows] for own in measured]
+    shared = {field.name: getattr(enrolled, field.name) for field in fields(CohortRows)}
+    cohort = Cohort(**shared, design=design, measured=measured)
+    if design.derived:
+        _check_derived(cohort)
+    return cohort
 
 
-def observed(table: Table, outcome: Outcome, recipe: Recipe | None) -> Floats:
-    """1 for the event, 0 for the other value and NaN for a missing one."""
-    return outcome.code_column(recoded(table[outcome.column], recipe.recode.get(outcome.column) if recipe else None))
+def coded_inputs(table: PreparedTable, design: Design) -> list[Floats]:
+    """For every row. Each input replays its own `recode`, as it does for a new patient."""
+    return [variable.code_column(table.source[variable.name]) for variable in design.inputs]
 
 
-def patient_numbers(column: Column, rows: Ints) -> Ints:
-    """Number the patients from 0."""
-    missing = column.missing[rows]
-    if missing.any():
-        detail = f"The patient id {shown(column.name)} is missing in row {rows[missing.argmax()] + 1}. Fill it in."
-        raise Unusable("missing_patient_id", detail)
-    return np.unique((column.values if isinstance(column, Numbers) else column.codes)[rows], return_inverse=True)[1]
+def _check_derived(cohort: Cohort) -> None:
+    with blaming("derive"):
+        columns = cohort.design.columns(cohort.values)
+    for name in cohort.design.used:
+        if (unusable := ~np.isfinite(columns[name])).any():
+            detail = (
+                f"`derive`, {shown(name)}: with its gaps filled, row {cohort.rows[unusable.argmax()] + 1} has no "
+                'usable result. Change the expression, or use `missing: "drop"`.'
+            )
+            raise Unusable("not_finite", detail)

@@ -1,160 +1,166 @@
-"""From a table and a recipe to the cohort that will be fitted, refusing the traps on the way."""
+"""From a table and a recipe to the cohort that will be fitted."""
 
-from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 
 from service.errors import Unusable, listed, shown
-from service.modeling.data.cohort import Cohort, gather
-from service.modeling.data.recoding import recoded
-from service.modeling.data.screening import Reason, check_numbers, is_repeated_patient_id, separates_alone, unfit
-from service.modeling.design.design import Design
+from service.modeling.data.candidates import Candidates, training_table
+from service.modeling.data.cohort import Cohort, coded_inputs, cohort_of
+from service.modeling.data.prepared import PreparedTable, Subset
+from service.modeling.data.questions.asking import review_training
+from service.modeling.data.rows import CohortRows, eligibility, enrol
+from service.modeling.data.screening import unfit
+from service.modeling.design.derivation import ancestry
+from service.modeling.design.design import Derived, Design
 from service.modeling.design.imputer import Imputer
-from service.modeling.design.learning import learn_predictor
-from service.modeling.predict.patients import from_table
-from service.modeling.spec.outcome import Outcome, find_outcome
-from service.modeling.spec.recipe import Recipe
+from service.modeling.design.inputs import Numeric, Variable
+from service.modeling.design.learning import learn_variable
+from service.modeling.spec.model import ExclusionReason
+from service.modeling.spec.outcome import Outcome
+from service.modeling.spec.recipe import LARGEST, Recipe
 from service.settings import Limits
 from service.stats.arrays import Bools, independent_columns
+from service.stats.fit.estimators import ESTIMATORS
 from service.tables.table import Column, Numbers, Table
 
-ALIASED: Reason = "linear combination of earlier columns"
+ALIASED: ExclusionReason = "linear combination of earlier columns"
+LARGEST_OFFSET = 100
 
 
 @dataclass(frozen=True, eq=False)
-class Prepared:
+class Preparation:
+    recipe: Recipe
+    """With a labelled file's labels in place of its codes."""
     cohort: Cohort
     outcome: Outcome
-    excluded: dict[str, Reason]
+    excluded: dict[str, ExclusionReason]
     gaps: dict[str, int]
-    """How many cells are missing in the outcome and in each predictor, where any are."""
+    """How many eligible rows lack the outcome, and each input, where any do."""
 
 
-def prepare(table: Table, recipe: Recipe, limits: Limits) -> Prepared:
-    outcome_column = recoded(table[recipe.outcome], recipe.recode.get(recipe.outcome))
-    outcome, known = find_outcome(outcome_column, recipe.event), ~outcome_column.missing
-    columns = {name: recoded(table[name], recipe.recode.get(name)) for name in _candidates(table, recipe)}
-    _check_patient_ids(table, recipe)
-    categorical, excluded = {*recipe.categorical, *recipe.reference}, dict[str, Reason]()
-    named = {*(recipe.predictors or ()), *_shaped(recipe), *recipe.recode}
-    faults = {
-        name: reason
-        for name, column in columns.items()
-        if (reason := unfit(column, name in categorical, name in named))
-    }
-    _exclude(faults, columns, excluded, recipe)
-    for name, column in columns.items():
-        if name in categorical:
-            columns[name] = column.as_labels()
-        elif isinstance(column, Numbers) or column.type == "mixed":
-            check_numbers(column)
-        _check_gaps(column, known, recipe)
+def prepare(source: Table, recipe: Recipe, limits: Limits) -> Preparation:
+    """Ask whatever is in doubt, and then learn the design."""
+    if source.n_rows * len(recipe.derive) > limits.max_cells:
+        detail = f"{source.n_rows} rows × {len(recipe.derive)} derived columns is past the limit of {limits.max_cells}."
+        raise Unusable("too_many_cells", detail)
+    review = review_training(source, recipe)
+    recipe = review.recipe
+    table, eligible, outcome, candidates = review.table, review.eligible, review.outcome, review.candidates
+    table.check_calculable([*candidates.names, *candidates.unfit, *review.roles], eligible.rows)
 
     # Excluding a column brings back the rows that its gaps had dropped, so the design is learned again.
     while True:
-        rows = _usable_rows(columns, outcome_column, outcome, recipe)
-        learned = {name: learn_predictor(column, rows, recipe) for name, column in columns.items()}
-        faults = {name: "constant" for name, predictor in learned.items() if predictor is None}
+        candidates.check(recipe)
+        used = candidates.names if recipe.offset is None else [*candidates.names, recipe.offset]
+        enrolled = enrol(table, eligible, outcome, _incomplete(table, used, recipe), recipe, limits)
+        _check_both_outcomes(enrolled, used)
+        rows = Subset(table, enrolled.rows)
+        faults: dict[str, ExclusionReason] = {name: "constant" for name in candidates.names if _is_constant(rows[name])}
         if not faults:
-            design = Design(predictors=list(filter(None, learned.values())), interactions=recipe.interactions)
-            design.check(limits, int(rows.sum()))
-            cohort = gather(table, _with_imputer(design, table, rows, recipe), outcome, recipe)
+            design = _learn_design(table, rows, candidates, recipe)
+            design.check(limits, rows.n_rows)
+            cohort = cohort_of(enrolled, _with_imputer(design, enrolled) if recipe.imputes else design)
             faults = _aliased(cohort, recipe)
         if not faults:
             break
-        _exclude(faults, columns, excluded, recipe)
+        candidates = candidates.without(faults)
 
-    _check_leaks(cohort, recipe)
-    gaps = {column.name: int(column.missing.sum()) for column in (outcome_column, *columns.values())}
-    in_order = {name: excluded[name] for name in table.names if name in excluded}
-    return Prepared(cohort, outcome, in_order, {name: count for name, count in gaps.items() if count})
-
-
-def _candidates(table: Table, recipe: Recipe) -> list[str]:
-    shaped = _shaped(recipe)
-    options = (recipe.categorical, recipe.reference, recipe.recode, recipe.units, recipe.ranges, shaped)
-    for name in (name for option in options for name in option):
-        table[name]
-    roles = {recipe.patient_id: "the patient id", recipe.outcome: "the outcome"}
-    names = [name for name in table.names if name not in roles] if recipe.predictors is None else recipe.predictors
-    for name, count in Counter(names).items():
-        if name in roles or count > 1:
-            raise Unusable("bad_predictors", f"{shown(name)} is in `predictors` and is {roles.get(name, 'repeated')}.")
-    if strays := sorted(shaped - set(names)):
-        raise Unusable("bad_predictors", f"{listed(strays)} must be a predictor to have a spline or an interaction.")
-    for pair, count in Counter(map(frozenset, recipe.interactions)).items():
-        if len(pair) == 1 or count > 1:
-            detail = f"The interaction of {listed(sorted(pair))} must be of two different predictors, and given once."
-            raise Unusable("bad_interaction", detail)
-    return names
+    if cohort.patients is not None and cohort.patients.max() < 1:
+        raise Unusable("too_few_patients", f"{shown(recipe.patient_id)} holds one patient only.")
+    gaps = {name: review.n_patients(review.columns[name].missing) for name in (outcome.column, *design.input_names)}
+    in_order = {name: candidates.unfit[name] for name in table.names if name in candidates.unfit}
+    return Preparation(recipe, cohort, outcome, in_order, {name: count for name, count in gaps.items() if count})
 
 
-def _shaped(recipe: Recipe) -> set[str]:
-    return {*recipe.splines, *(name for pair in recipe.interactions for name in pair)}
+def prepare_again(source: Table, design: Design, outcome: Outcome, recipe: Recipe) -> Cohort:
+    """The cohort from which this design was learned."""
+    table = training_table(source, recipe)
+    incomplete = _incomplete(table, design.used, recipe)
+    return cohort_of(enrol(table, eligibility(table, recipe), outcome, incomplete, recipe), design)
 
 
-def _check_patient_ids(table: Table, recipe: Recipe) -> None:
-    if recipe.patient_id is not None or recipe.independent_rows:
+def _incomplete(table: PreparedTable, used: list[str], recipe: Recipe) -> Bools:
+    incomplete = np.zeros(table.n_rows, bool)
+    for name in () if recipe.imputes else used:
+        incomplete |= table[name].missing
+    return incomplete
+
+
+def _check_both_outcomes(enrolled: CohortRows, used: list[str]) -> None:
+    if 0 < enrolled.y.sum() < len(enrolled.y):
         return
-    for name in table.names:
-        if is_repeated_patient_id(table, name):
-            detail = (
-                f"{shown(name)} looks like a patient id, and repeats. Rows of one patient would vouch for each other: "
-                "name it as `patient_id`, or set `independent_rows` if each row is another patient."
-            )
-            raise Unusable("repeated_patients", detail)
+    detail = f"The {len(enrolled.y)} usable rows do not hold both values of the outcome."
+    if "missing" in enrolled.flow.left_out:
+        worst = max(used, key=lambda name: int(enrolled.table[name].missing.sum()))
+        detail += f' {shown(worst)} has the most gaps: leave it out of `predictors`, or set `missing: "impute"`.'
+    raise Unusable("too_few_rows", detail)
 
 
-def _exclude(
-    faults: dict[str, Reason], columns: dict[str, Column], excluded: dict[str, Reason], recipe: Recipe
-) -> None:
-    """Move the faulty columns to `excluded`, unless the user asked for them."""
-    for name, reason in faults.items():
-        if recipe.predictors is not None or name in _shaped(recipe):
-            raise Unusable("unusable_predictor", f"{shown(name)} cannot be a predictor ({reason}). Leave it out.")
-        excluded[name] = reason
-        del columns[name]
-    if not columns and recipe.predictors is None:
-        reasons = "".join(f" {shown(name)}: {reason}." for name, reason in list(excluded.items())[:10])
-        raise Unusable("no_predictors", f"The dataset has no column that can be a predictor.{reasons}")
+def _is_constant(column: Column) -> bool:
+    return not column.range[0] < column.range[1] if isinstance(column, Numbers) else len(column.levels) < 2
 
 
-def _check_gaps(column: Column, known: Bools, recipe: Recipe) -> None:
-    n_gaps, n_rows = int((column.missing & known).sum()), int(known.sum())
-    if recipe.predictors is None and recipe.missing == "drop" and n_gaps > n_rows / 2:
-        detail = (
-            f"{shown(column.name)} is missing in {n_gaps} of {n_rows} rows, which would all be dropped. "
-            'Name the `predictors`, with or without it, or set `missing: "impute"`.'
-        )
-        raise Unusable("mostly_missing", detail)
+def _learn_design(table: PreparedTable, rows: Subset, candidates: Candidates, recipe: Recipe) -> Design:
+    used = candidates.names if recipe.offset is None else [*candidates.names, recipe.offset]
+    if recipe.offset is not None:
+        _check_offset(rows[recipe.offset])
+    inputs = dict.fromkeys(source for name in used for source in table.sources([name]))
+    if used and not inputs:
+        raise Unusable("no_predictors", "The model would take no value of a patient. Name some `predictors`.")
+    variables = {name: _learn_input(rows[name], recipe, is_predictor=name in used) for name in inputs}
+    dates = {name for name, variable in variables.items() if isinstance(variable, Numeric) and variable.date}
+    for name in (name for name in used if name in table.trees):
+        variables[name] = _learn_derived(rows[name], recipe, from_dates=not dates.isdisjoint(table.sources([name])))
+    derived = [
+        Derived(name=name, expression=recipe.derive[name], variable=variables.get(name))
+        for name in ancestry(table.trees, used)[1]
+    ]
+    return Design(
+        inputs=[variables[name] for name in inputs],
+        derived=derived,
+        names=candidates.names,
+        interactions=recipe.interactions,
+        offset=recipe.offset,
+    )
 
 
-def _usable_rows(columns: dict[str, Column], outcome_column: Column, outcome: Outcome, recipe: Recipe) -> Bools:
-    rows = ~outcome_column.missing
-    for column in columns.values() if recipe.missing == "drop" else ():
-        rows &= ~column.missing
-    if not rows.all() and not 0 < outcome.code_column(outcome_column)[rows].sum() < rows.sum():
-        worst = max(columns.values(), key=lambda column: int(column.missing.sum()))
-        detail = (
-            f"The {rows.sum()} rows without missing values do not hold both values of the outcome. "
-            f'{shown(worst.name)} has the most gaps: leave it out of `predictors`, or set `missing: "impute"`.'
-        )
-        raise Unusable("too_few_rows", detail)
-    return rows
+def _learn_input(column: Column, recipe: Recipe, is_predictor: bool) -> Variable:
+    """The model keeps an input's levels, so these must not be names or notes."""
+    fault = None if is_predictor else unfit(column, column.name in recipe.categorical, named=True)
+    if fault == "empty" or (fault in ("identifier", "free text") and not isinstance(column, Numbers)):
+        detail = f"`derive` cannot make a predictor from {shown(column.name)} ({fault}). Use it in `where` alone."
+        raise Unusable("unusable_predictor", detail)
+    return learn_variable(column, recipe)
 
 
-def _with_imputer(design: Design, table: Table, rows: Bools, recipe: Recipe) -> Design:
-    if recipe.missing == "drop" or not design.predictors:
+def _learn_derived(column: Column, recipe: Recipe, from_dates: bool) -> Variable:
+    """Fences belong to the inputs. A date has none, so there the result is fenced."""
+    variable = learn_variable(column, recipe)
+    if not isinstance(variable, Numeric):
+        return variable
+    if max(map(abs, variable.range or (0,))) > LARGEST:
+        raise Unusable("not_finite", f"`derive`, {shown(column.name)}: a result is too large to be a measurement.")
+    return variable if from_dates else variable.changed(fences=None)
+
+
+def _check_offset(column: Column) -> None:
+    if not (isinstance(column, Numbers) and max(map(abs, column.range)) <= LARGEST_OFFSET):
+        detail = f"The `offset` {shown(column.name)} must hold log-odds: numbers within ±{LARGEST_OFFSET}."
+        raise Unusable("bad_offset", detail)
+
+
+def _with_imputer(design: Design, enrolled: CohortRows) -> Design:
+    if not design.inputs:
         return design
-    imputer = Imputer.learn(design.predictors, from_table(design, table).values[:, rows])
-    return Design(predictors=design.predictors, interactions=design.interactions, imputer=imputer)
+    measured = np.array(coded_inputs(enrolled.table, design))[:, enrolled.rows]
+    return design.changed(imputer=Imputer.learn(design.inputs, measured))
 
 
-def _aliased(cohort: Cohort, recipe: Recipe) -> dict[str, Reason]:
+def _aliased(cohort: Cohort, recipe: Recipe) -> dict[str, ExclusionReason]:
     n_rows, width = cohort.sample.x.shape
     if width > n_rows:
-        if recipe.estimator == "ridge" and not recipe.select:
+        if ESTIMATORS[recipe.estimator].takes_penalty and not recipe.select:
             return {}
         detail = f'{n_rows} rows cannot fit {width} terms. Name fewer `predictors`, or use `estimator: "ridge"` alone.'
         raise Unusable("too_few_rows", detail)
@@ -167,15 +173,3 @@ def _aliased(cohort: Cohort, recipe: Recipe) -> dict[str, Reason]:
         )
         raise Unusable("unusable_term", detail)
     return dict.fromkeys(names, ALIASED)
-
-
-def _check_leaks(cohort: Cohort, recipe: Recipe) -> None:
-    if cohort.patients is not None and cohort.patients.max() < 1:
-        raise Unusable("too_few_patients", f"{shown(recipe.patient_id)} holds one patient only.")
-    for predictor, values in zip(cohort.design.predictors, cohort.values, strict=True):
-        if recipe.predictors is None and separates_alone(values, cohort.y, predictor.type == "category"):
-            detail = (
-                f"{shown(predictor.name)} alone separates the outcome completely, so it may be a copy or a result "
-                "of it. Name the `predictors`, with or without it."
-            )
-            raise Unusable("possible_leak", detail)

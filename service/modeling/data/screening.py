@@ -1,19 +1,12 @@
 """Which columns can be predictors, and which look like a patient's id."""
 
 import re
-from typing import Literal
 
 import numpy as np
 
-from service.errors import Unusable, shown
-from service.modeling.spec.recipe import LARGEST
-from service.stats.arrays import Floats
-from service.tables.cells import to_number
+from service.errors import shown
+from service.modeling.spec.model import ExclusionReason
 from service.tables.table import Column, Labels, Numbers, Table
-
-Reason = Literal[
-    "identifier", "date", "free text", "too many levels", "empty", "constant", "linear combination of earlier columns"
-]
 
 _PERSON = r"(patient(en)?|pat|pt|subject|subj|participant|person|proband|individual|child|record|study|case|fall)"
 _NUMBER = r"(no|nr|nbr|num|number|nummer|code|key)"
@@ -26,18 +19,25 @@ ANY_ID = re.compile(r"(.* )?(id|uuid|guid|identifier)( [0-9]+)?|id .*")
 COUNTER = re.compile(
     rf"|row ?(names?|id)?|index|idx|unnamed 0|obs|seq|seqn|serial|n|{_PERSON}|(.* |row|seq)?{_NUMBER}|sample|specimen"
 )
+DATE = re.compile(r"date|datum|\b(dob|dt|day|born|birth|admitted|discharged|visit)\b")
+MEASURE = re.compile(r"platelet|plt|count|cells|copies|load|cost|charge|price|income|salary|wage|population|volume")
+SERIAL_DATES = (20_000, 55_000)
+"""A spreadsheet's numbers for the days from 1954 to 2050."""
+MOST_DAYS = 20 * 365
+LONG = 100_000
+FEWEST_COUNTED = 20
 FEWEST_PATIENTS = 5
 MANY_LEVELS = 20
 FEWEST_ROWS_PER_LEVEL = 5
 
 
-def unfit(column: Column, categorical: bool, named: bool) -> Reason | None:
+def unfit(column: Column, categorical: bool, named: bool) -> ExclusionReason | None:
     """Why the column cannot be a predictor, whatever the other columns hold. One that the user named has more room."""
     n_filled = len(column) - int(column.missing.sum())
     if not n_filled:
         return "empty"
     if isinstance(column, Numbers):
-        if np.nanmin(column.values) == np.nanmax(column.values):
+        if column.range[0] == column.range[1]:
             return "constant"
         if _is_compact_date(column):
             return "date"
@@ -45,7 +45,7 @@ def unfit(column: Column, categorical: bool, named: bool) -> Reason | None:
     n_levels = len(column.levels)
     if n_levels == 1:
         return "constant"
-    if _named_as_id(column, n_filled, categorical or not PATIENT_ID.fullmatch(_words(column.name))):
+    if _named_as_id(column, n_filled, categorical or not PATIENT_ID.fullmatch(words_of(column.name))):
         return "identifier"
     if column.type == "mixed" or (categorical and n_levels < n_filled):
         return None
@@ -61,19 +61,31 @@ def unfit(column: Column, categorical: bool, named: bool) -> Reason | None:
     return "too many levels" if not named and n_levels > max(n_filled / FEWEST_ROWS_PER_LEVEL, MANY_LEVELS) else None
 
 
-def check_numbers(column: Column) -> None:
-    """Refuse a column of numbers with text, or an absurd number, among them."""
-    if isinstance(column, Numbers):
-        stray = np.abs(column.values) > LARGEST
-    else:
-        stray = np.array([*(to_number(level) is None for level in column.levels), False])[column.codes]
-    if stray.any():
-        row = int(stray.argmax())
-        detail = (
-            f"The column {shown(column.name)} holds measurements, but row {row + 1} has {shown(cell(column, row))}. "
-            "Replace it with `recode`, or name the column in `categorical` or leave it out of `predictors`."
-        )
-        raise Unusable("not_a_number", detail)
+def unfit_number(column: Numbers) -> ExclusionReason | None:
+    """Whether a column that nobody named holds ids or a spreadsheet's dates, although its name does not say so."""
+    low, high = column.range
+    if low < 0 or MEASURE.search(words_of(column.name)):
+        return None
+    values = column.values[~column.missing]
+    if len(values) >= FEWEST_COUNTED and high - low == len(values) - 1 and (np.diff(values) == 1).all():
+        return "identifier"
+    may_be_date, may_be_id = SERIAL_DATES[0] <= low and high <= SERIAL_DATES[1], LONG <= low > high / 10
+    if not (may_be_date or may_be_id) or np.mean(values % 10 == 0) > 0.5:  # Round numbers are measurements.
+        return None
+    n_distinct = len(np.unique(values))
+    if may_be_date:
+        looks_like_days = (values % 1 == 0).all() and high - low < MOST_DAYS and n_distinct >= FEWEST_COUNTED
+        return "date" if looks_like_days or DATE.search(words_of(column.name)) else None
+    return "identifier" if n_distinct > 0.9 * len(values) and (values % 1 == 0).all() else None
+
+
+def is_identifying(column: Column) -> bool:
+    """Whether its cells may be names, ids, dates or notes, which no refusal quotes."""
+    return unfit(column, categorical=False, named=False) in ("identifier", "date", "free text", "too many levels")
+
+
+def quoted(column: Column, row: int) -> str:
+    return "another value" if is_identifying(column) else shown(cell(column, row))
 
 
 def cell(column: Column, row: int) -> float | str | None:
@@ -83,25 +95,15 @@ def cell(column: Column, row: int) -> float | str | None:
 
 
 def is_repeated_patient_id(table: Table, name: str) -> bool:
-    if not PATIENT_ID.fullmatch(_words(name)):
+    if not PATIENT_ID.fullmatch(words_of(name)):
         return False
     column = table[name]
     return FEWEST_PATIENTS <= _n_distinct(column) < len(column) - column.missing.sum()
 
 
-def separates_alone(values: Floats, y: Floats, categorical: bool) -> bool:
-    """Whether this one predictor tells every row's outcome."""
-    if len(y) > 2000 and 0 < y[:1000].sum() < 1000 and not separates_alone(values[:1000], y[:1000], categorical):
-        return False
-    events, others = values[y == 1], values[y == 0]
-    if categorical:
-        return not np.isin(events, others).any()
-    return bool(events.min() > others.max() or events.max() < others.min())
-
-
 def _named_as_id(column: Column, n_filled: int, may_be_group: bool) -> bool:
     """Whole numbers or text under an id's name. A vaguer name, or a group's id, must also be nearly unique."""
-    words = _words(column.name)
+    words = words_of(column.name)
     plain = PATIENT_ID.fullmatch(words) or ANY_ID.fullmatch(words)
     if not (plain or COUNTER.fullmatch(words)):
         return False
@@ -123,6 +125,6 @@ def _n_distinct(column: Column) -> int:
     return len(column.levels) if isinstance(column, Labels) else len(np.unique(column.values[~column.missing]))
 
 
-def _words(name: str) -> str:
+def words_of(name: str) -> str:
     """`patientID` and `Patient_id` are both `patient id`."""
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))

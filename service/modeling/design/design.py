@@ -1,4 +1,7 @@
-"""What training learned about the inputs. Fitting, every resample and every prediction replay it."""
+"""What training learned without looking at the outcome. Fitting, every resample and every prediction replay it.
+
+A patient's values go one way: inputs → derived columns → predictors → terms.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
@@ -9,8 +12,11 @@ import numpy as np
 from pydantic import Field
 
 from service.errors import Unusable, shown
+from service.modeling.design.calculation import Operand, calculate
+from service.modeling.design.derivation import ancestry
+from service.modeling.design.expression import Expression, parse
 from service.modeling.design.imputer import Imputer
-from service.modeling.design.inputs import Input, Numeric
+from service.modeling.design.inputs import Input, Numeric, Variable
 from service.schema import Schema
 from service.settings import Limits
 from service.stats.arrays import Floats, Ints
@@ -18,24 +24,60 @@ from service.stats.fit.selection import Block
 
 INTERCEPT = "(Intercept)"
 
+Values = Floats | list[Floats]
+"""Coded values: one row of n for each input."""
+
+
+class Derived(Schema):
+    """A column that is calculated from inputs and from earlier derived columns."""
+
+    name: str
+    expression: str
+    variable: Annotated[Variable, Field(discriminator="type")] | None = None
+    """Its levels or knots, if it is a predictor or the offset. It has fences only if it is made from dates."""
+
+    @cached_property
+    def tree(self) -> Expression:
+        return parse(self.expression)
+
 
 class Design(Schema):
-    predictors: list[Annotated[Input, Field(discriminator="type")]]
+    inputs: list[Annotated[Input, Field(discriminator="type")]]
+    """The raw columns, which a caller sends."""
+    derived: list[Derived] = Field(default_factory=list)
+    names: list[str]
+    """The inputs and derived columns that have terms."""
     interactions: list[tuple[str, str]] = Field(default_factory=list)
+    offset: str | None = None
+    """The input or derived column that is added to the log-odds."""
     imputer: Imputer | None = None
 
     @cached_property
-    def names(self) -> list[str]:
-        return [predictor.name for predictor in self.predictors]
-
-    @property
-    def inputs(self) -> list[Input]:
-        """What a caller sends."""
-        return self.predictors
-
-    @property
     def input_names(self) -> list[str]:
-        return self.names
+        return [variable.name for variable in self.inputs]
+
+    @cached_property
+    def variables(self) -> dict[str, Variable]:
+        """Every input, and every derived column that is a predictor or the offset."""
+        made = [column.variable for column in self.derived if column.variable]
+        return {variable.name: variable for variable in (*self.inputs, *made)}
+
+    @cached_property
+    def predictors(self) -> list[Variable]:
+        return [self.variables[name] for name in self.names]
+
+    @cached_property
+    def used(self) -> list[str]:
+        """The columns that the log-odds need: the predictors, then the offset."""
+        return self.names if self.offset is None else [*self.names, self.offset]
+
+    @cached_property
+    def trees(self) -> dict[str, Expression]:
+        return {column.name: column.tree for column in self.derived}
+
+    def sources(self, *names: str) -> list[str]:
+        """The inputs that these columns are, or are made from."""
+        return ancestry(self.trees, names)[0]
 
     @cached_property
     def terms(self) -> list[str]:
@@ -60,13 +102,13 @@ class Design(Schema):
 
     @cached_property
     def limits(self) -> tuple[Floats, Floats, Floats, Floats]:
-        """Each predictor's `limits`, as four arrays (predictors, 1)."""
-        floor, low, high, ceiling = np.array([p.limits for p in self.predictors], float).reshape(-1, 4).T[:, :, None]
+        """Each input's `limits`, as four arrays (inputs, 1)."""
+        floor, low, high, ceiling = np.array([p.limits for p in self.inputs], float).reshape(-1, 4).T[:, :, None]
         return floor, low, high, ceiling
 
     @cached_property
     def binary(self) -> Ints:
-        return np.flatnonzero([isinstance(p, Numeric) and p.binary for p in self.predictors])
+        return np.flatnonzero([isinstance(p, Numeric) and p.binary for p in self.inputs])
 
     @cached_property
     def width(self) -> int:
@@ -79,19 +121,44 @@ class Design(Schema):
 
     @cached_property
     def _is_plain(self) -> bool:
-        return self.width == len(self.predictors) + 1 and all(isinstance(p, Numeric) for p in self.predictors)
+        """Whether the terms are just the inputs."""
+        are_numbers = all(isinstance(variable, Numeric) for variable in self.inputs)
+        return are_numbers and self.names == self.input_names and self.width == len(self.names) + 1
 
     def fill(self, values: Floats) -> Floats:
-        return values if self.imputer is None else self.imputer.fill(self.predictors, values)
+        return values if self.imputer is None else self.imputer.fill(self.inputs, values)
+
+    def columns(self, values: Values) -> dict[str, Floats]:
+        """The coded values of each of the `variables`. A derived one is infinite where it cannot be calculated."""
+        coded = dict(zip(self.input_names, values, strict=True))
+        operands: dict[str, Operand] = {}
+
+        def operand(name: str) -> Operand:
+            return operands[name] if name in operands else self.variables[name].operand(coded[name])
+
+        for column in self.derived:
+            operands[column.name] = calculate(column.tree, operand, len(values[0]))
+            if column.variable:
+                coded[column.name] = column.variable.code_operand(operands[column.name])
+        return coded
+
+    def predictor_values(self, values: Values) -> list[Floats]:
+        columns = self.columns(values)
+        return [columns[name] for name in self.names]
+
+    def offset_of(self, values: Values) -> Floats | None:
+        return None if self.offset is None else self.columns(values)[self.offset]
 
     def encode(self, values: Floats) -> Floats:
-        """From coded values (predictors, n) to terms (terms, n), with ones first."""
+        """From coded values (inputs, n) to terms (terms, n), with ones first."""
         if self._is_plain:
             return np.concatenate((np.ones((1, values.shape[1])), values))
         return self.combine(self.bases(values), values.shape[1])
 
-    def bases(self, values: Iterable[Floats]) -> Iterator[Floats]:
-        return (predictor.basis(own) for predictor, own in zip(self.predictors, values, strict=True))
+    def bases(self, values: Values) -> Iterator[Floats]:
+        """Each predictor's own terms, from the inputs' coded values."""
+        pairs = zip(self.predictors, self.predictor_values(values), strict=True)
+        return (predictor.basis(own) for predictor, own in pairs)
 
     def combine(self, bases: Iterable[Floats], n_rows: int) -> Floats:
         """The terms, from each predictor's basis."""
@@ -108,11 +175,16 @@ class Design(Schema):
         return terms
 
     def keeping(self, blocks: Collection[str]) -> "Design":
-        names = set(self.names) & set(blocks)
+        """With only these predictors and interactions, and the inputs that they and the offset need."""
+        used = [name for name in self.used if name in blocks or name == self.offset]
+        inputs, derived = ancestry(self.trees, used)
         return Design(
-            predictors=[predictor for predictor in self.predictors if predictor.name in names],
+            inputs=[variable for variable in self.inputs if variable.name in inputs],
+            derived=[column for column in self.derived if column.name in derived],
+            names=[name for name in self.names if name in blocks],
             interactions=[pair for pair in self.interactions if ":".join(pair) in blocks],
-            imputer=self.imputer.keeping(self.predictors, names) if self.imputer and names else None,
+            offset=self.offset,
+            imputer=self.imputer.keeping(self.inputs, set(inputs)) if self.imputer and inputs else None,
         )
 
     def check(self, limits: Limits, n_rows: int = 0) -> None:

@@ -51,7 +51,7 @@ def likelihood_surface(model: Model, table: Table, window: Window, work: Work) -
     x = cohort.sample.x.T[columns] * cohort.scale[columns, None] + cohort.centre[columns, None]
     size = np.hypot(cohort.scale, cohort.centre)[columns]
     # Its coefficients are the moves away from the estimates, times `size`.
-    sample = Sample(x=(x / size[:, None]).T, y=cohort.y, offset=logits)
+    sample = Sample(x=(x / size[:, None]).T, y=cohort.y, weights=cohort.weights, offset=logits)
     estimates = np.array([model.summary.coefficients[j].estimate for j in columns])
 
     here, fit = likelihood(sample, 0 * size), newton_raphson(partial(likelihood, sample), 0 * size)

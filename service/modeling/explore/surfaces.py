@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from math import isnan
 
 import numpy as np
@@ -70,7 +71,7 @@ class Grid:
 
 def leading_predictors(model: Model) -> list[str]:
     """The order in which predictors make good axes: measurements first."""
-    return [p.name for p in sorted(model.design.inputs, key=_is_discrete)]
+    return [p.name for p in sorted(model.design.inputs, key=_is_discrete) if _can_be_axis(p)]
 
 
 def grid_of(model: Model, query: Slice) -> Grid:
@@ -93,9 +94,11 @@ def probability_surface(model: Model, query: Slice) -> ProbabilitySurface:
     grid, predictors = grid_of(model, query), model.design.inputs
     lower = upper = None
     if len(grid.axes) == 2:
-        probability = grid.map(lambda values: expit(model.beta @ model.centred_terms(values)))
+        probability = expit(grid.map(partial(_where_derivable, model, model.logits)))
     else:
-        _, probability, *band = grid.map(lambda values: np.array(risks(model, values)))
+        _, probability, *band = grid.map(
+            partial(_where_derivable, model, lambda values: np.array(risks(model, values)))
+        )
         if model.spread is not None:
             lower, upper = (limit.tolist() for limit in band)
     read = [_readable(predictor, values) for predictor, values in zip(predictors, grid.values, strict=True)]
@@ -116,11 +119,28 @@ def probability_surface(model: Model, query: Slice) -> ProbabilitySurface:
     }
 
 
+def _where_derivable(model: Model, function: Callable[[Floats], Floats], values: Floats) -> Floats:
+    """NaN for an imagined patient from whom a derived column cannot be calculated."""
+    if not model.design.derived:
+        return function(values)
+    with np.errstate(all="ignore"):
+        return np.where(np.isfinite(list(model.design.columns(values).values())).all(axis=0), function(values), np.nan)
+
+
+def _can_be_axis(variable: Input) -> bool:
+    """A date has no range, and an input of a derived column may have been constant."""
+    if isinstance(variable, Categorical):
+        return len(variable.levels) > 1
+    return not variable.date and not (variable.range and variable.range[0] == variable.range[1])
+
+
 def _is_discrete(predictor: Input) -> bool:
     return isinstance(predictor, Categorical) or predictor.binary
 
 
 def _axis(predictor: Input, letter: str, ends: Ends, resolution: int) -> Floats:
+    if isinstance(predictor, Numeric) and predictor.date:
+        raise Unusable("bad_window", f"{shown(predictor.name)} is a date, which cannot be an axis. Hold it with `at`.")
     if isinstance(predictor, Numeric) and not (predictor.binary and ends == (None, None)):
         return spaced(letter, ends, predictor.range or predictor.fences or (None, None), resolution)
     if ends != (None, None):
@@ -156,7 +176,7 @@ def _typical(predictor: Input) -> Floats:
 
 
 def _readable(predictor: Input, values: Floats) -> list[float] | list[str]:
-    if isinstance(predictor, Categorical):
-        return [predictor.levels[int(value)] for value in values]
+    if isinstance(predictor, Categorical) or predictor.date:
+        return [str(predictor.decode(value)) for value in values.tolist()]
     numbers: list[float] = values.tolist()
     return numbers

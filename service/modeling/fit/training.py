@@ -5,33 +5,33 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from service.errors import Unusable, shown
-from service.modeling.data.cohort import Cohort, gather
-from service.modeling.data.preparation import Prepared, prepare
-from service.modeling.design.inputs import Numeric
+from service.errors import Unusable
+from service.modeling.data.cohort import Cohort
+from service.modeling.data.preparation import prepare, prepare_again
+from service.modeling.fit.cautions import column_notices
 from service.modeling.fit.inference import coefficient_table, fit_statistics, interval_method, spread_of
 from service.modeling.fit.sample_size import sample_size, sample_size_notices
 from service.modeling.fit.solving import check_start, solve, thinned
 from service.modeling.spec.model import Exclusion, Model, SampleSize, SelectionStep, Summary
-from service.modeling.spec.notices import Notice, dropped_notices, level_notices, number_notices
+from service.modeling.spec.notices import Notice, dropped_notices
+from service.modeling.spec.options import roles_of
 from service.modeling.spec.recipe import Recipe
 from service.modeling.validate.threshold_notice import threshold_notices
 from service.modeling.work import Work
+from service.stats.arrays import Floats
 from service.stats.cost import development_seconds
 from service.stats.fit.estimators import Estimate, NotConverged
 from service.stats.fit.procedure import Procedure
 from service.stats.fit.separation import Separated
 from service.stats.metrics.scored import ScoredRows
-from service.tables.cells import level_key
 from service.tables.table import Table
 
 
 def train(table: Table, recipe: Recipe, work: Work) -> Model:
     prepared = prepare(table, recipe, work.limits)
-    candidates = prepared.cohort
+    recipe, candidates = prepared.recipe, prepared.cohort
     check_start(recipe, candidates.design.terms)
-    by_hand = recipe.solver != "iwls" or recipe.start is not None
-    procedure = procedure_of(recipe.model_copy(update={"estimator": "ml"}) if by_hand else recipe, candidates)
+    procedure = procedure_of(recipe.changed(estimator="ml") if recipe.chooses_solver else recipe, candidates)
     seconds = development_seconds(procedure, len(candidates.y), candidates.design.width, recipe.estimator == "firth")
     work.reserve(seconds, "Use fewer predictors, no `select`, or a given `penalty`.")
     with explaining_failure(candidates, "in these rows"):
@@ -47,12 +47,13 @@ def train(table: Table, recipe: Recipe, work: Work) -> Model:
     found, trace = solve(cohort, development.estimate, recipe, work.limits)
     spread = spread_of(cohort, found)
     fit = fit_statistics(cohort, found, iterations=len(trace) - 1)
-    size, n_dropped = sample_size(candidates, fit.chi2), table.n_rows - len(cohort.y)
+    size, n_dropped = sample_size(candidates, fit.chi2), cohort.flow.n_dropped
     summary = Summary(
         origin="trained",
         outcome=recipe.outcome,
         event=prepared.outcome.event,
         threshold=recipe.threshold,
+        labels=_labels(candidates, recipe),
         predictors=cohort.design.names,
         coefficients=coefficient_table(cohort, found, spread),
         estimator=found.estimator,
@@ -63,6 +64,7 @@ def train(table: Table, recipe: Recipe, work: Work) -> Model:
         n_rows=len(cohort.y),
         n_events=int(cohort.y.sum()),
         n_dropped=n_dropped,
+        flow=cohort.flow,
         n_missing=prepared.gaps,
         fit=fit,
         sample_size=size,
@@ -71,7 +73,7 @@ def train(table: Table, recipe: Recipe, work: Work) -> Model:
         warnings=[
             *_fit_notices(cohort, found, size, recipe),
             *dropped_notices(n_dropped, len(cohort.y)),
-            *_column_notices(table, prepared, recipe),
+            *column_notices(prepared, recipe),
         ],
     )
     return Model(
@@ -80,14 +82,20 @@ def train(table: Table, recipe: Recipe, work: Work) -> Model:
         design=cohort.design,
         candidates=None if cohort is candidates else candidates.design,
         centre=cohort.centre.tolist(),
-        weights=(found.beta / cohort.scale).tolist(),
+        mean_offset=mean_offset(cohort.sample.offset, cohort.weights),
+        estimates=(found.beta / cohort.scale).tolist(),
         covariance=None if spread is None else (spread / np.outer(cohort.scale, cohort.scale)).tolist(),
         trace=thinned(trace),
     )
 
 
 def procedure_of(recipe: Recipe, cohort: Cohort) -> Procedure:
-    return Procedure(recipe.estimator, recipe.penalty, list(cohort.design.blocks.values()), bool(recipe.select))
+    blocks = list(cohort.design.blocks.values())
+    return Procedure(recipe.estimator, recipe.penalty, blocks, select=bool(recipe.select), keep=frozenset(recipe.keep))
+
+
+def mean_offset(offset: Floats | None, weights: Floats | None) -> float:
+    return 0.0 if offset is None else float(np.average(offset, weights=weights))
 
 
 def recipe_of(model: Model) -> Recipe:
@@ -103,7 +111,7 @@ def recipe_of(model: Model) -> Recipe:
 
 def candidate_cohort(model: Model, table: Table) -> Cohort:
     """The training rows again, with every predictor that selection saw."""
-    return gather(table, model.candidates or model.design, model.outcome, recipe_of(model))
+    return prepare_again(table, model.candidates or model.design, model.outcome, recipe_of(model))
 
 
 def fitted_cohort(model: Model, table: Table) -> Cohort:
@@ -139,25 +147,7 @@ def _fit_notices(cohort: Cohort, found: Estimate, size: SampleSize, recipe: Reci
     )
 
 
-def _column_notices(table: Table, prepared: Prepared, recipe: Recipe) -> Iterator[Notice]:
-    cohort = prepared.cohort
-    for predictor, values in zip(cohort.design.predictors, cohort.values, strict=True):
-        name = predictor.name
-        if recipe.missing == "impute" and (n_gaps := prepared.gaps.get(name, 0)) > 0.1 * len(values):
-            detail = f"{n_gaps} values of {shown(name)} were imputed once each, so its interval is too narrow."
-            yield Notice(code="many_imputed", column=name, detail=detail)
-        if isinstance(predictor, Numeric):
-            yield from number_notices(name, values)
-            if isinstance(wanted := recipe.splines.get(name), int) and len(predictor.terms) + 1 < wanted:
-                detail = f"{shown(name)} has so many ties that its {wanted} knots fall on {predictor.knots}."
-                yield Notice(code="fewer_knots", column=name, detail=detail)
-            if predictor.range != predictor.limits[1:3]:
-                detail = f"Some training values of {shown(name)} lie outside its `ranges`. They were used as they are."
-                yield Notice(code="outside_ranges", column=name, detail=detail)
-        elif name not in (*recipe.categorical, *recipe.reference):
-            yield from level_notices(name, predictor.levels)
-    for name, replacements in recipe.recode.items():
-        present = set(map(level_key, table[name].as_labels().levels))
-        for old in (old for old in replacements if level_key(old) not in present):
-            detail = f"`recode` replaces {shown(old)}, which {shown(name)} never holds in this dataset."
-            yield Notice(code="unused_recode", column=name, detail=detail)
+def _labels(cohort: Cohort, recipe: Recipe) -> dict[str, str]:
+    """The recipe's, and else the file's own."""
+    names = [*roles_of(recipe).values(), *cohort.design.input_names]
+    return {name: label for name in names if (label := cohort.table.metadata(name).label)} | recipe.labels

@@ -78,7 +78,7 @@ def plain_numbers(cells: Sequence[Any]) -> Floats | None:
 
 
 def _code_many(predictor: Input, cells: Sequence[object]) -> Floats | Sequence[float]:
-    if isinstance(predictor, Numeric) and not predictor.recode and (numbers := plain_numbers(cells)) is not None:
+    if isinstance(predictor, Numeric) and predictor.is_plain and (numbers := plain_numbers(cells)) is not None:
         return numbers
     # Each distinct cell is read once. That needs cells of one type, as 1 and true are equal keys.
     if set(map(type, cells)) in ({str}, {int}, {bool}):

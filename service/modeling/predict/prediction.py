@@ -11,7 +11,7 @@ from service.modeling.predict.patients import Patients
 from service.modeling.predict.scoring import Scores, fault
 from service.modeling.spec.model import Model
 from service.modeling.spec.recipe import Label
-from service.stats.arrays import Bools
+from service.stats.arrays import Bools, Floats
 from service.stats.metrics.measures import above
 
 
@@ -69,10 +69,28 @@ def _explanations(model: Model, scores: Scores) -> list[Explanation]:
     if model.centre is None:
         detail = "An imported equation has no average patient to `explain` against. Recalibrate it on a dataset first."
         raise Unusable("no_average_patient", detail)
-    blocks, baseline = model.design.blocks, model.weights[0]
-    parts = model.centred_terms(scores.values) * model.beta[:, None]
-    sums = np.add.reduceat(parts, [0, *(block.columns[0] for block in blocks.values())])[1:]
+    baseline, contributions = model.estimates[0] + model.mean_offset, _contributions(model, scores)
+    each = np.array(list(contributions.values())).reshape(len(contributions), len(scores.logit)).T.tolist()
     return [
-        {"baseline": baseline, "contributions": dict(zip(blocks, own, strict=True)), "log_odds": log_odds}
-        for own, log_odds in zip(sums.T.tolist(), scores.logit.tolist(), strict=True)
+        {"baseline": baseline, "contributions": dict(zip(contributions, own, strict=True)), "log_odds": log_odds}
+        for own, log_odds in zip(each, scores.logit.tolist(), strict=True)
     ]
+
+
+def _contributions(model: Model, scores: Scores) -> dict[str, Floats]:
+    """By input. Inputs that act together, in an interaction or a derived column, share an entry named `a:b`."""
+    design, values = model.design, scores.values
+    with np.errstate(all="ignore"):  # A patient with a fault has values that mean nothing.
+        parts = model.centred_terms(values) * model.beta[:, None]
+    members = [*((name,) for name in design.names), *design.interactions]
+    effects = [
+        (own, parts[block.columns].sum(axis=0)) for own, block in zip(members, design.blocks.values(), strict=True)
+    ]
+    if design.offset is not None:
+        effects.append(((design.offset,), design.columns(values)[design.offset] - model.mean_offset))
+    names, contributions = dict[frozenset[str], str](), dict[str, Floats]()
+    for columns, effect in effects:
+        sources = list(dict.fromkeys(source for column in columns for source in design.sources(column))) or columns
+        name = names.setdefault(frozenset(sources), ":".join(sources))
+        contributions[name] = contributions.get(name, 0) + effect
+    return contributions

@@ -21,7 +21,7 @@ FAULTS_IN_DETAIL = 10
 
 @dataclass(slots=True)
 class Scores:
-    """Marks are (predictors, n), or None where no cell has one. A patient with a fault has NaN for every number."""
+    """Marks are (inputs, n), or None where no cell has one. A patient with a fault has NaN for every number."""
 
     values: Floats
     """Coded, with the gaps filled."""
@@ -40,21 +40,26 @@ def score(model: Model, patients: Patients, extrapolate: bool) -> Scores:
     familiar = (values >= low) & (values <= high)
     if len(design.binary):
         familiar[design.binary] = (values[design.binary] == 0) | (values[design.binary] == 1)
-    if np.count_nonzero(familiar) == values.size:  # For one patient, `all` costs four times as much.
+    is_usual = np.count_nonzero(familiar) == values.size  # For one patient, `all` costs four times as much.
+    if is_usual and not (design.derived and _underivable(design, values, extrapolate).any()):
         return Scores(values, *risks(model, values))
 
     allowed = np.abs(values) <= LARGEST if extrapolate else (values >= floor) & (values <= ceiling)
     if len(design.binary):
         allowed[design.binary] = familiar[design.binary]
-    if np.count_nonzero(allowed) == values.size:
+    if np.count_nonzero(allowed) == values.size and not design.derived:
         return Scores(values, *risks(model, values), extrapolated=~familiar)
 
-    imputed = np.isnan(values) & (design.imputer is not None)
-    faults = ~(allowed | imputed)
+    gaps = np.isnan(values)
+    # An expression may do without a value, so there a gap is a fault only if it leaves a predictor missing.
+    faults = ~(allowed | gaps) if design.imputer or design.derived else ~allowed
+    filled = design.fill(np.where(faults.any(axis=0), low, values))
+    if design.derived:
+        faults |= _underivable(design, filled, extrapolate) & ~faults.any(axis=0)
     usable = ~faults.any(axis=0)
-    filled = design.fill(np.where(usable, values, low))
-    results = np.where(usable, risks(model, filled), np.nan)
-    marks = (~familiar & ~imputed & usable, imputed & usable, faults)
+    results = np.full((4, values.shape[1]), np.nan)
+    results[:, usable] = risks(model, filled[:, usable])
+    marks = (~familiar & ~gaps & usable, gaps & usable & (design.imputer is not None), faults)
     extrapolated, filled_in, faulty = (mark if mark.any() else None for mark in marks)
     return Scores(filled, results[0], results[1], results[2], results[3], extrapolated, filled_in, faulty)
 
@@ -76,7 +81,7 @@ def score_all(model: Model, patients: Patients, extrapolate: bool) -> Scores:
 
 
 def risks(model: Model, values: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-    """The log-odds, the probability and its limits, for coded values (predictors, n) taken as they are."""
+    """The log-odds, the probability and its limits, for coded values (inputs, n) taken as they are."""
     logits = np.empty((3, values.shape[1]))
     for rows in blocks(values.shape[1], model.design.width):
         terms = model.centred_terms(values[:, rows])
@@ -85,28 +90,66 @@ def risks(model: Model, values: Floats) -> tuple[Floats, Floats, Floats, Floats]
         else:
             variance = np.einsum("ij,ij->j", model.spread @ terms, terms)
             logits[:, rows] = SIDES * np.sqrt(np.abs(variance)) + model.beta @ terms
+    if (offset := model.design.offset_of(values)) is not None:
+        logits += offset
     probability, lower, upper = expit(logits)
     return logits[0], probability, lower, upper
 
 
 def fault(design: Design, patients: Patients, j: int, i: int) -> str:
-    """Why predictor j of patient i cannot be used."""
-    return f"{shown(design.input_names[j])}: {_reason(design, j, patients.cell(j, i), float(patients.values[j, i]))}"
+    """Why input j of patient i cannot be used."""
+    return f"{shown(design.input_names[j])}: {_reason(design, j, patients.cell(j, i), patients.values[:, i])}"
 
 
-def _reason(design: Design, j: int, cell: object, value: float) -> str:
-    predictor = design.inputs[j]
+def _unusable_columns(design: Design, values: Floats, extrapolate: bool) -> dict[str, Bools]:
+    """For each column that the log-odds need, the patients whose inputs give it no usable value."""
+    columns, unusable = design.columns(values), {}
+    for name in design.used:
+        floor, _, _, ceiling = design.variables[name].limits
+        if extrapolate or name not in design.trees:
+            floor, ceiling = -LARGEST, LARGEST
+        unusable[name] = ~((columns[name] >= floor) & (columns[name] <= ceiling))
+    return unusable
+
+
+def _underivable(design: Design, values: Floats, extrapolate: bool) -> Bools:
+    """(inputs, n): the inputs to blame for those: the missing ones or, if none is missing, all that were used."""
+    blamed = np.zeros(values.shape, bool)
+    for name, patients in _unusable_columns(design, values, extrapolate).items():
+        if patients.any():
+            sources = [design.input_names.index(source) for source in design.sources(name)]
+            gaps = np.isnan(values[sources])
+            blamed[sources] |= patients & (gaps | ~gaps.any(axis=0))
+    return blamed
+
+
+def _reason(design: Design, j: int, cell: object, values: Floats) -> str:
+    """`values` are the patient's, one for each input."""
+    predictor, value = design.inputs[j], float(values[j])
     if isinstance(cell, Absent):
         return cell.reason(predictor.name, design)
-    if isnan(value):
-        return 'The value is missing. Only a model trained with `missing: "impute"` can do without it.'
+    if isnan(value) and not design.imputer:
+        return "The value is missing. Only a model that imputes (see `missing`) can do without it."
     try:
         predictor.read(cell)
     except Unusable as error:
         return error.detail
-    if j in design.binary:
+    if j in design.binary and value not in (0, 1) and not isnan(value):
         return f"{value:g} is neither 0 nor 1."
     if abs(value) > LARGEST:
         return f"{value:g} is too large to be a measurement."
     floor, _, _, ceiling = predictor.limits
+    if design.derived and not (value < floor or value > ceiling):
+        return _derivation_reason(design, predictor.name, design.fill(values[:, None]))
     return f"{value:g} is outside {floor:.4g} to {ceiling:.4g}. Check its unit, or set `extrapolate` to accept it."
+
+
+def _derivation_reason(design: Design, source: str, values: Floats) -> str:
+    unusable = _unusable_columns(design, values, extrapolate=False)
+    name = next((name for name in design.used if unusable[name][0] and source in design.sources(name)), source)
+    result, (floor, _, _, ceiling) = float(design.columns(values)[name][0]), design.variables[name].limits
+    if abs(result) <= LARGEST:
+        return (
+            f"It makes {shown(name)} {result:g}, outside {floor:.4g} to {ceiling:.4g}. Check it, or set `extrapolate`."
+        )
+    return f"From it the model can calculate no {shown(name)} that it knows. Check the value."

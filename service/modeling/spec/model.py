@@ -7,17 +7,21 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from service.modeling.data.screening import Reason
 from service.modeling.design.design import Design
 from service.modeling.spec.notices import Notice
+from service.modeling.spec.options import roles_of
 from service.modeling.spec.outcome import Outcome
-from service.modeling.spec.recipe import Label, Recipe
+from service.modeling.spec.recipe import Label, NewData, Recipe
 from service.schema import Schema
 from service.stats.arrays import Floats
 from service.stats.fit.estimators import EstimatorName
 
 IntervalMethod = Literal["wald", "robust", "profile", "posterior"]
 Refit = Literal["intercept", "intercept_slope"]
+ExclusionReason = Literal[
+    "identifier", "date", "free text", "too many levels", "empty", "constant", "linear combination of earlier columns"
+]
+LeavingReason = Literal["copy", "where", "within", "zero_weight", "unknown_outcome", "missing", "censored"]
 
 
 class Coefficient(Schema):
@@ -73,7 +77,20 @@ class SampleSize(Schema):
 
 class Exclusion(Schema):
     column: str
-    reason: Reason
+    reason: ExclusionReason
+
+
+class Flow(Schema):
+    """From the file to the cohort. Under `counts` these are numbers of patients."""
+
+    n_file: int
+    left_out: dict[LeavingReason, int]
+    """In the order in which the rows left. `censored` are those lost before the horizon; others stand in for them."""
+
+    @property
+    def n_dropped(self) -> int:
+        """The rows that left for a gap, in the outcome or a predictor."""
+        return self.left_out.get("unknown_outcome", 0) + self.left_out.get("missing", 0)
 
 
 class SelectionStep(Schema):
@@ -90,6 +107,8 @@ class Recalibration(Schema):
     of: str
     method: Refit
     patient_id: str | None
+    data: NewData
+    """How the dataset became the cohort."""
     intercept: float
     slope: float
     before: dict[str, float | None]
@@ -100,12 +119,13 @@ class Recalibration(Schema):
 
 
 class Summary(Schema):
-    """What a user reads about a model. What an imported or recalibrated one cannot have is null."""
+    """What is known about a model beyond its equation. What an imported or recalibrated one cannot have is null."""
 
     origin: Literal["trained", "imported", "recalibrated"]
     outcome: str
     event: Label
     threshold: float
+    labels: dict[str, str] = Field(default_factory=dict)
     predictors: list[str]
     coefficients: list[Coefficient]
     estimator: EstimatorName | None = None
@@ -116,12 +136,15 @@ class Summary(Schema):
     n_rows: int | None = None
     n_events: int | None = None
     n_dropped: int | None = None
+    flow: Flow | None = None
     n_missing: dict[str, int] = Field(default_factory=dict)
     """By column: the gaps whose rows were dropped or imputed."""
     fit: FitStatistics | None = None
     sample_size: SampleSize | None = None
     selection: list[SelectionStep] | None = None
     recalibration: Recalibration | None = None
+    revision_of: str | None = None
+    """The version whose fit this one shares."""
     recipe: Recipe | None = None
     warnings: list[Notice] = Field(default_factory=list)
 
@@ -134,9 +157,12 @@ class Trace(Schema):
 
 
 class Model(Schema):
-    """The log-odds are `weights` · (terms − `centre`), which keeps a large mean from costing digits."""
+    """Log-odds are `estimates` · (terms − `centre`), plus any offset. Centring keeps a large mean from costing digits.
 
-    format: Literal[1] = 1
+    Every class that this one holds is part of the stored format: see `document.py` before changing one.
+    """
+
+    format: Literal[2] = 2
     summary: Summary
     outcome: Outcome
     design: Design
@@ -144,14 +170,16 @@ class Model(Schema):
     """The design before selection."""
     centre: list[float] | None = None
     """The average patient's terms, with 0 for the intercept. An imported equation has none."""
-    weights: list[float]
+    mean_offset: float = 0
+    """The average patient's."""
+    estimates: list[float]
     covariance: list[list[float]] | None = None
-    """Of `weights`."""
+    """Of `estimates`."""
     trace: Trace | None = None
 
     @cached_property
     def beta(self) -> Floats:
-        return np.array(self.weights)
+        return np.array(self.estimates)
 
     @cached_property
     def spread(self) -> Floats | None:
@@ -159,17 +187,34 @@ class Model(Schema):
 
     @cached_property
     def _centre(self) -> Floats:
-        return np.array(self.centre or [0.0] * len(self.weights))[:, None]
+        return np.array(self.centre or [0.0] * len(self.estimates))[:, None]
+
+    @property
+    def columns(self) -> list[str]:
+        """Every column that the model speaks of."""
+        design, recipe = self.candidates or self.design, self.summary.recipe
+        time = [self.outcome.follow_up.time] if self.outcome.follow_up else []
+        roles = roles_of(recipe).values() if recipe else ()
+        return list(dict.fromkeys([self.outcome.column, *design.input_names, *design.trees, *time, *roles]))
 
     def threshold(self, given: float | None) -> float:
         """A request's threshold, or else the model's own."""
         return self.summary.threshold if given is None else given
 
     def centred_terms(self, values: Floats) -> Floats:
-        """(terms, n), for coded values (predictors, n) without gaps."""
+        """(terms, n), for coded values (inputs, n) without gaps."""
         terms = self.design.encode(values)
         terms -= self._centre
         return terms
+
+    def logits(self, values: Floats) -> Floats:
+        """(n,), for coded values (inputs, n) without gaps."""
+        logits, offset = self.beta @ self.centred_terms(values), self.design.offset_of(values)
+        return logits if offset is None else logits + offset
+
+    def label(self, column: str) -> str:
+        """The column's name for readers."""
+        return self.summary.labels.get(column, column)
 
 
 def finite(value: float) -> float | None:

@@ -1,15 +1,15 @@
-"""Which of the outcome's two values is the event."""
+"""What a model predicts: which value of which column is the event, and by when."""
 
 from math import inf, nan
 
 import numpy as np
+from pydantic import Field
 
-from service.errors import Unusable, listed, shown
-from service.modeling.spec.recipe import Label
+from service.modeling.spec.recipe import FollowUp, Label
 from service.schema import Schema
 from service.stats.arrays import Floats
 from service.tables.cells import level_key
-from service.tables.table import Column, Numbers
+from service.tables.table import Labels
 
 OPPOSITES = {
     "1": "0",
@@ -32,6 +32,15 @@ class Outcome(Schema):
     event: Label
     other: Label | None
     """None where an imported equation names only its event."""
+    codes: dict[str, str] = Field(default_factory=dict)
+    """A labelled file's codes for those values. Its 1 may well stand for "No"."""
+    follow_up: FollowUp | None = None
+    time_unit: str | None = None
+    """The UCUM unit of the horizon, if `units` gave one for the time's column."""
+
+    @property
+    def horizon(self) -> float | None:
+        return self.follow_up.horizon if self.follow_up else None
 
     @property
     def labels(self) -> tuple[Label, Label]:
@@ -40,41 +49,26 @@ class Outcome(Schema):
 
     def code(self, cell: object) -> float:
         """1 for the event, 0 for the other value, and infinity for neither. `yes` stands for 1, and so on."""
-        key, event, other = level_key(cell), level_key(self.event), level_key(self.labels[0])
+        key = level_key(self.codes.get(level_key(cell), cell))
+        event, other = level_key(self.event), level_key(self.labels[0])
         if key in (event, other):
             return float(key == event)
         if key in TRUTH and {TRUTH.get(event), TRUTH.get(other)} == {True, False}:
             return float(TRUTH[key] == TRUTH[event])
         return inf
 
-    def code_column(self, column: Column) -> Floats:
-        labels = column.as_labels()
-        coded = [self.code(level) for level in labels.levels]
+    def code_column(self, column: Labels) -> Floats:
+        """As `code`, with NaN for a missing cell."""
+        coded = [self.code(level) for level in column.levels]
         if self.other is None and sorted(coded) == [1, inf]:
             coded[coded.index(inf)] = 0
-        if inf in coded:
-            stray = coded.index(inf)
-            detail = (
-                f"The outcome {shown(self.column)} is {shown(labels.levels[stray])} in row "
-                f"{np.argmax(labels.codes == stray) + 1}, but the model's two values are {listed(self.labels)}."
-            )
-            raise Unusable("unknown_outcome", detail)
-        return np.array([*coded, nan])[labels.codes]
+        return np.array([*coded, nan])[column.codes]
 
 
-def find_outcome(column: Column, event: Label | None) -> Outcome:
-    levels = column.as_labels().levels
-    if len(levels) != 2:
-        detail = f"The outcome {shown(column.name)} must hold two values, but holds {len(levels)}"
-        remedy = f": {listed(levels)}. Merge or drop values with `recode`." if len(levels) > 2 else "."
-        raise Unusable("outcome_not_binary", detail + remedy)
-    first, second = (_number(level) for level in levels) if isinstance(column, Numbers) else levels
-    for pair in ((first, second), (second, first)):
-        outcome = Outcome(column=column.name, event=pair[0], other=pair[1])
-        if outcome.code(True if event is None else event) == 1:
-            return outcome
-    detail = f"The outcome {shown(column.name)} holds {listed(levels)}. Give one of them as `event`."
-    raise Unusable("event_needed" if event is None else "unknown_event", detail)
+def is_same(first: object, second: object) -> bool:
+    """Whether two labels are one value, as `1` and `yes` are."""
+    keys = level_key(first), level_key(second)
+    return keys[0] == keys[1] or (keys[0] in TRUTH and TRUTH[keys[0]] == TRUTH.get(keys[1]))
 
 
 def opposite(event: Label) -> Label | None:
@@ -84,8 +78,3 @@ def opposite(event: Label) -> Label | None:
     if not isinstance(event, str):
         return int(1 - event) if event in (0, 1) else None
     return ({"no": "yes"} | OPPOSITES | {no: yes for yes, no in OPPOSITES.items() if no != "no"}).get(level_key(event))
-
-
-def _number(text: str) -> Label:
-    number = float(text)
-    return text if abs(number) >= 2**53 else int(number) if number.is_integer() else number

@@ -12,9 +12,9 @@ from service.errors import Unusable, shown
 from service.modeling.fit.training import fitted_cohort
 from service.modeling.spec.model import Model, finite
 from service.modeling.spec.notices import Notice
-from service.modeling.spec.recipe import Label, Seed, Threshold
+from service.modeling.spec.recipe import Label, NewData, Seed, Threshold
 from service.modeling.validate.answers import CurveName, Curves, Intervals, Metrics
-from service.modeling.validate.external import NewData, apply_to
+from service.modeling.validate.external import apply_to
 from service.modeling.validate.held_out import OwnRows, on_new_data, own_rows
 from service.modeling.validate.performance import KFoldLogits, ValidationSample, defined
 from service.modeling.work import Work

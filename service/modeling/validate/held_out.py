@@ -8,7 +8,7 @@ from service.errors import Unusable
 from service.modeling.fit.recalibration import recalibration_resampler
 from service.modeling.fit.training import candidate_cohort, explaining_failure, recipe_of
 from service.modeling.spec.model import Model
-from service.modeling.validate.external import NewData, Tested, apply_to
+from service.modeling.validate.external import Tested, recalibration_rows
 from service.modeling.validate.performance import KFoldLogits, ValidationSample
 from service.modeling.validate.plan import EvaluationPlan, is_changed
 from service.modeling.validate.resampling import HeldOut, Resampler
@@ -35,11 +35,13 @@ class OwnRows:
 
 def own_rows(model: Model, table: Table, work: Work) -> OwnRows:
     if recalibration := model.summary.recalibration:
-        tested = apply_to(model, table, NewData(extrapolate=True, patient_id=recalibration.patient_id))
-        return OwnRows(recalibration_resampler(tested, recalibration.method, work), table, tested.rows, nullcontext())
+        tested = recalibration_rows(model, table)
+        return OwnRows(
+            recalibration_resampler(tested, recalibration.method, work), tested.table, tested.rows, nullcontext()
+        )
     cohort = candidate_cohort(model, table)
     resampler = Resampler.of(cohort, recipe_of(model), work)
-    return OwnRows(resampler, table, cohort.rows, explaining_failure(cohort, "in one of the folds"))
+    return OwnRows(resampler, cohort.table, cohort.rows, explaining_failure(cohort, "in one of the folds"))
 
 
 def cross_validate(

@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from service.errors import Unusable, listed, shown
-from service.modeling.data.recoding import keyed
 from service.modeling.design.inputs import Categorical, Input
 from service.modeling.spec.model import Model
-from service.modeling.spec.recipe import Label
+from service.modeling.spec.recipe import Label, keyed
 from service.stats.arrays import Floats, Ints
 from service.tables.cells import level_key
 from service.tables.table import Column, Labels, Numbers, Table
@@ -41,7 +40,7 @@ class History:
 
 
 def decoded(predictor: Input, value: float) -> float | str | None:
-    return None if isnan(value) else predictor.levels[int(value)] if isinstance(predictor, Categorical) else value
+    return None if isnan(value) else predictor.decode(value)
 
 
 def is_event(model: Model, value: Label) -> bool:

@@ -4,9 +4,8 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from service.modeling.spec.recipe import Seed, Threshold
+from service.modeling.spec.recipe import NewData, Seed, Threshold
 from service.modeling.validate.answers import CurveName
-from service.modeling.validate.external import NewData
 from service.schema import Schema
 
 EvaluationMethod = Literal["loocv", "kfold", "bootstrap", "centres", "external"]

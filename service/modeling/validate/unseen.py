@@ -13,7 +13,8 @@ class UnseenLevels:
     def __init__(self, cohort: Cohort, axes: Floats) -> None:
         self._cohort, self._axes = cohort, axes
         places = (j for j, predictor in enumerate(cohort.design.predictors) if predictor.type == "category")
-        self._codes = {j: cohort.values[j].astype(np.intp) for j in places}
+        values = cohort.design.predictor_values(cohort.values)
+        self._codes = {j: values[j].astype(np.intp) for j in places}
         self._example_rows = [row for codes in self._codes.values() for row in _row_of_each_level(codes).tolist()]
 
     def held_by_one_patient(self, patients: Ints) -> Bools:

@@ -1,0 +1,92 @@
+"""Questions that a predictor's relation to the outcome raises: codes fitted as a slope, and a copy of the outcome."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from service.errors import shown
+from service.modeling.data.questions.review import TrainingReview, answer, as_is
+from service.modeling.data.screening import words_of
+from service.questions import Question
+from service.stats.arrays import Floats
+from service.stats.trend import departs_from_trend
+from service.tables.table import Labels, Numbers
+
+NAMES_A_GROUP = re.compile(
+    r"\b(site|cent(er|re)|hospital|clinic|ward|region|country|district|race|ethnic\w*|type|marital|occupation"
+    r"|religion|surgeon|department|inst|institution|histology|diagnosis)( (id|code|no|nr|num|number))?( ?[0-9])?$"
+)
+NAMES_A_COUNT = re.compile(r"\b(n|num|number|count|times|days|visits|stays|prior|previous)\b.")
+MOST_CODES = 30
+LARGEST_CODE = 99
+FIRST_ROWS = 1000
+
+
+def codes_as_slope(review: TrainingReview) -> Iterator[Question]:
+    recipe, known = review.recipe, ~np.isnan(review.status)
+    for name in review.candidates.names:
+        column = review.doubtful.get(name)
+        is_measure = name in recipe.splines or name in recipe.units or name in recipe.ranges
+        if not isinstance(column, Numbers) or is_measure or not _may_be_codes(column):
+            continue
+        rows = known & ~column.missing
+        codes = column.values[rows].astype(np.intp)
+        weights = np.ones(len(codes)) if review.counts is None else review.counts[rows]
+        totals, events = np.bincount(codes, weights), np.bincount(codes, weights * (review.status[rows] == 1))
+        held = np.flatnonzero(totals)
+        if not 3 <= len(held) <= MOST_CODES or (codes != column.values[rows]).any():
+            continue
+        words = words_of(name)
+        if NAMES_A_GROUP.search(words) and not NAMES_A_COUNT.search(words):
+            sign = "Its name suggests codes"
+        elif departs_from_trend(*np.array([held, events[held], totals[held]], float)):
+            sign = "The risk jumps about from one to the next, as it does for codes"
+        else:
+            continue
+        yield Question(
+            code="codes_as_slope",
+            column=name,
+            detail=f"{shown(name)} holds {len(held)} whole numbers, which would be fitted as one slope. {sign}.",
+            answers=[answer("They are codes of categories", categorical=[name]), as_is("They are amounts", name)],
+        )
+
+
+def leaks(review: TrainingReview) -> Iterator[Question]:
+    """Only a column that was taken by default can be a copy of the outcome by oversight."""
+    if review.recipe.predictors is not None:
+        return
+    vouched_for = [] if isinstance(review.recipe.as_is, bool) else review.recipe.as_is
+    for name in (name for name in review.candidates.names if name not in vouched_for):
+        column = review.columns[name]
+        values = column.values if isinstance(column, Numbers) else np.where(column.missing, np.nan, column.codes)
+        parts = (slice(FIRST_ROWS), slice(None))  # The first rows nearly always settle it.
+        if all(_separates(values[rows], review.status[rows], isinstance(column, Labels), rows.stop) for rows in parts):
+            detail = (
+                f"{shown(name)} alone separates the outcome completely, so it may be a copy or a result of it. "
+                "Name the `predictors`, with or without it."
+            )
+            keeping = answer("It is known beforehand: keep it", predictors=review.candidates.names)
+            keeping = keeping if review.recipe.as_is is True else as_is(keeping["label"], name)
+            yield Question(
+                code="possible_leak", column=name, detail=detail, answers=[*review.leaving_out(name), keeping]
+            )
+
+
+def _may_be_codes(column: Numbers) -> bool:
+    low, high = column.range
+    if not (0 <= low <= high - 2 and high <= LARGEST_CODE):
+        return False
+    first = np.unique(column.values[:FIRST_ROWS][~column.missing[:FIRST_ROWS]])
+    return len(first) <= MOST_CODES and not (first % 1).any()
+
+
+def _separates(values: Floats, status: Floats, categorical: bool, is_partial: object) -> bool:
+    """Whether this one predictor tells every row's outcome. Part of the rows, with one outcome only, may."""
+    present = ~np.isnan(values + status)
+    events, others = values[present & (status == 1)], values[present & (status != 1)]
+    if not (len(events) and len(others)):
+        return bool(is_partial)
+    if categorical:
+        return not np.isin(events, others).any()
+    return bool(events.min() > others.max() or events.max() < others.min())
