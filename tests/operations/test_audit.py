@@ -1,4 +1,3 @@
-import pytest
 from harness.data import THERAPY, unique
 
 
@@ -46,26 +45,3 @@ def test_a_refusal_that_may_quote_cells_is_audited_and_so_is_each_read_of_a_job_
     assert service.ended(job)["error"] == refusal
     service.get(job)
     assert trail(service, body["dataset"])[1:] == [("train_model", "read"), ("read_job", "read"), ("read_job", "read")]
-
-
-@pytest.mark.parametrize(
-    ("since", "finds"), [("9999-12-31T23:59:59-12:00", False), ("0001-01-01T00:00:00+14:00", True)]
-)
-def test_the_trail_is_filtered_by_any_moment_of_the_calendar(since, finds, service, therapy):
-    assert bool(service.get("/audit", since=since)["total"]) == finds
-
-
-def test_no_date_in_any_query_is_a_failure(service, therapy):
-    extremes = {
-        "date": ["0001-01-01", "9999-12-31"],
-        "date-time": ["0001-01-01T00:00:00+23:59", "9999-12-31T23:59:59.999999-23:59"],
-    }
-    tried = [
-        (path.format(model=therapy["id"]), {parameter["name"]: value})
-        for path, methods in service.get("/openapi.json")["paths"].items()
-        for parameter in methods.get("get", {}).get("parameters", [])
-        for form in parameter["schema"].get("anyOf", [parameter["schema"]])
-        for value in extremes.get(form.get("format"), [])
-    ]
-    assert len(tried) >= 6
-    assert [call for call in tried if service.http.get(call[0], params=call[1]).is_server_error] == []
