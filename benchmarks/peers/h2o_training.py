@@ -7,7 +7,7 @@ import os
 import subprocess
 import sys
 import time
-from contextlib import redirect_stdout, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import h2o
@@ -53,12 +53,12 @@ def started(folder, port):
 if __name__ == "__main__":
     os.environ |= {"DO_NOT_TRACK": "1", "NO_PROXY": "127.0.0.1"}
     folder = Path(sys.argv[1])
+    # The client prints remarks, and the caller reads the first line.
+    answer, sys.stdout = sys.stdout, sys.stderr
     server = started(folder, int(sys.argv[2]))
     try:
         h2o.no_progress()
-        with redirect_stdout(sys.stderr):
-            best = min(seconds(folder) for _ in range(RUNS))
-        print(best, flush=True)
+        print(min(seconds(folder) for _ in range(RUNS)), file=answer, flush=True)
         sys.stdin.read()
     finally:
         server.kill()
