@@ -106,22 +106,31 @@ class StoredTable(Table):
 
 def save_dataset(database: Database, table: Table, name: str | None, source: Source) -> Dataset:
     entry = DatasetEntry(id=new_id("ds"), name=name, created_at=datetime.now(UTC), n_rows=table.n_rows)
+    concerns(entry["id"])
+    # Writing takes one core and waits for the disk. Meanwhile the others pack the next columns, and then profile them.
     with ThreadPoolExecutor(usable_cores()) as cores:
-        parts, profiles = cores.map(parts_of, table.columns.values()), list(cores.map(profile, table.columns.values()))
-    dataset = cast(Dataset, {**entry, **source, "columns": profiles})
-    if table.weight_column:
-        dataset["weight_column"] = table.weight_column
+        parts, profiles = cores.map(parts_of, table.columns.values()), cores.map(profile, table.columns.values())
+        with database.writing() as connection:
+            connection.execute(datasets.insert(), {**entry, "sha256": source["sha256"], "description": {}})
+            for position, own in enumerate(parts):
+                for number, part in enumerate(own):
+                    place = {"dataset": entry["id"], "position": number * len(table.columns) + position}
+                    connection.execute(dataset_columns.insert(), place | part._asdict())
+            dataset = cast(Dataset, {**entry, **source, "columns": list(profiles)})
+            if table.weight_column:
+                dataset["weight_column"] = table.weight_column
+            connection.execute(
+                datasets.update().filter_by(id=entry["id"]), {"description": _description(dataset, table)}
+            )
+    return dataset
+
+
+def _description(dataset: Dataset, table: Table) -> dict[str, object]:
+    """All that has no column of its own in `datasets`."""
     description = {key: value for key, value in dataset.items() if key not in datasets.c}
     if value_labels := {name: column.value_labels for name, column in table.columns.items() if column.value_labels}:
         description["value_labels"] = value_labels
-    concerns(entry["id"])
-    with database.writing() as connection:
-        connection.execute(datasets.insert(), {**entry, "sha256": source["sha256"], "description": description})
-        for position, own in enumerate(parts):
-            for number, part in enumerate(own):
-                place = {"dataset": entry["id"], "position": number * len(profiles) + position}
-                connection.execute(dataset_columns.insert(), place | part._asdict())
-    return dataset
+    return description
 
 
 def find_dataset(database: Database, reference: str) -> Dataset:

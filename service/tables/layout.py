@@ -84,6 +84,8 @@ def _header_position(rows: Sequence[Row], options: ReadOptions, questions: list[
     start = table_start(rows, options.header)
     if options.header is False:
         return start
+    if options.header is None and _is_title_above_patients(rows[start:]):
+        return start + 1
     for index in range(start + 1, min(len(rows) - 2, start + 1 + MOST_ROWS_BELOW_HEADER)):
         upper, lower, below = rows[start], rows[index], rows[index + 1 :]
         if _is_mostly_numbers(rows[index - 1]) or is_units(lower, below):
@@ -106,6 +108,13 @@ def _header_position(rows: Sequence[Row], options: ReadOptions, questions: list[
             questions.append(_header_question(detail, answers))
             return index
     return start
+
+
+def _is_title_above_patients(rows: Sequence[Row]) -> bool:
+    """Whether a lone word stands above a wide table that has no header."""
+    if len(rows) < 3 or rows[0].n_filled > 1 or rows[1].n_filled < 3:
+        return False
+    return is_header(rows[0], rows[1:]) == Verdict(True) and is_header(rows[1], rows[2:]) == Verdict(False)
 
 
 def _is_note(row: Row) -> bool:
@@ -183,6 +192,9 @@ def _has_titles(rows: Sequence[Row], index: int, length: int) -> bool:
 
     def is_title(title: Row) -> bool:
         if _is_mostly_numbers(title):
+            return False
+        # Names, a blank line, and then their labels.
+        if title.n_filled == length and _share_of_variable_names(title) == 1 > 2 * _share_of_variable_names(row):
             return False
         sparse = 2 * title.n_filled <= row.n_filled or (title.n_filled == 2 < row.n_filled and title.cells[0] != "")
         return stands_apart or sparse or title.is_comment or len(title.cells) != length == len(row.cells)

@@ -14,7 +14,7 @@ JUDGED_COLUMNS = 50
 JUDGED_ROWS = 20
 NAME = re.compile(r"[^<>≤≥]*[^\W\d]")
 UNIT = re.compile(
-    r"[(\[].*[)\]]|[^\d<>≤≥]\S*/\S+|[x×]?10\S*/[^\W\d]\S*|%|°[cf]|[kmµ]?g|[cm]?m|mmhg|bpm|(year|yr|day)s?", re.I
+    r"[(\[].*[)\]]|[^\d<>≤≥]\S*/\S+|[x×]?10\S*/[^\W\d]\S*|[%‰$€£]|°[cf]|[kmµ]?g|[cm]?m|mmhg|bpm|(year|yr|day)s?", re.I
 )
 LONGEST_UNIT = 40
 # What people type for a patient where a measurement should be.
@@ -85,7 +85,7 @@ def is_heading(row: Row, below: Sequence[Row]) -> Verdict:
     words = [row.cells[place] for place in above_numbers]
     if any(row.is_number) or any(map(NO_VALUE.fullmatch, words)) or (len(words) > 1 and len(set(words)) == 1):
         return Verdict(False)
-    if any(row.cells[place] in _column(below, place) for place in filled):
+    if any(_recurs(row, below, place) for place in filled):
         return Verdict(False)
     n_above_categories = sum(_are_categories(_column(below, place)) for place in filled if place not in above_numbers)
     evidence = 2 * len(above_numbers) + n_above_categories
@@ -110,7 +110,7 @@ def is_header(row: Row, below: Sequence[Row]) -> Verdict:
         # pandas numbers the columns of an array from 0.
         counts_up = len(numbers) > 1 and numbers == [str(place) for place in range(len(numbers))]
         return Verdict(True, is_sure=False) if counts_up else Verdict(False)
-    if all(cells[place] in _column(below, place) for place in words):
+    if all(_recurs(row, below, place) for place in words):
         return Verdict(False)
     # A patient's id or date has digits, like those below it.
     return Verdict(not all(_has_digit(cells[place]) for place in words), is_sure=False)
@@ -124,7 +124,7 @@ def _is_header_of_text(row: Row, below: Sequence[Row], words: list[int]) -> Verd
     for_patient = for_names = 0
     for place in words:
         cell, column = row.cells[place], _column(below, place)
-        if cell in column:
+        if _recurs(row, below, place):
             # A column of ticks may well hold its own name.
             for_patient += len(set(column)) > 1
         elif _are_categories(column):
@@ -138,6 +138,10 @@ def _is_header_of_text(row: Row, below: Sequence[Row], words: list[int]) -> Verd
 
 def _column(rows: Sequence[Row], place: int) -> list[str]:
     return [row.cells[place] for row in rows if place < len(row.cells) and row.cells[place]]
+
+
+def _recurs(row: Row, below: Sequence[Row], place: int) -> bool:
+    return row.cells[place].casefold() in map(str.casefold, _column(below, place))
 
 
 def _are_categories(cells: list[str]) -> bool:

@@ -120,13 +120,8 @@ class Table:
         if numbered := [other for other in self.names if self.metadata(other).repeats == name]:
             detail = f"The file has several columns named {shown(name)}. Name one of them: {listed(numbered)}."
             return Unusable("repeated_column", detail)
-        return unknown_column(name, self.names)
-
-
-def unknown_column(name: str, known: Iterable[str]) -> Unusable:
-    known = list(known)
-    hint = suggestion(name, known) or f" It has {listed(known)}."
-    return Unusable("unknown_column", f"The dataset has no column {shown(name)}.{hint}")
+        hint = suggestion(name, self.names) or f" It has {listed(self.names)}."
+        return Unusable("unknown_column", f"The dataset has no column {shown(name)}.{hint}")
 
 
 def number_text(value: float) -> str:

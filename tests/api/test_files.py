@@ -4,6 +4,7 @@ import http.client
 import json
 import math
 import re
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ import pyreadstat
 import pytest
 import sqlalchemy as sa
 from harness.data import THERAPY, as_csv, clinic, estimates, unique
-from harness.service import ROOT, Service
+from harness.service import ROOT, Service, eventually
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -243,3 +244,18 @@ def test_the_clinics_code_page_is_a_setting(limited, lite):
 
     assert lite.call("POST", "/datasets", 422, content=content)["code"] == "ambiguous_encoding"
     assert limited.call("POST", "/datasets", 201, content=content)["columns"][1]["name"] == "płeć"
+
+
+def test_a_stalled_upload_times_out_and_leaves_no_file(start_service, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    service = start_service(stall_seconds=1)
+    with closing(http.client.HTTPConnection("127.0.0.1", service.port, timeout=30)) as connection:
+        connection.putrequest("POST", "/datasets")
+        connection.putheader("Authorization", f"Bearer {service.key}")
+        connection.putheader("Content-Length", str(2 * len(THERAPY)))
+        connection.endheaders(THERAPY)
+        eventually(lambda: list(tmp_path.glob("clinlogit-upload-*")))
+
+        assert connection.getresponse().status == 408
+    eventually(lambda: not list(tmp_path.glob("clinlogit-upload-*")))
+    assert service.get("/datasets")["total"] == 0

@@ -45,6 +45,7 @@ FORMS = {
     "title with a line break": lambda text: f'"Study\nof outcomes",,\n{text}',
     "comments": lambda text: f"# made by a, b, c, d\n# in 2024\n{text}",
     "units under the names": lambda text: text.replace("sex\n", "sex\nyears,kg/m²,\n"),
+    "currency under the names": lambda text: text.replace("sex\n", "sex\n-,$,\n"),
     "empty rows": lambda text: text.replace("m\n", "m\n\n,,\n  \n"),
     "padded empty rows": lambda text: text.replace("m\n", "m\n,,\n"),
     "empty columns": lambda text: text.replace("\n", ",,,\n"),
@@ -198,11 +199,13 @@ LABELS = "Age at entry,Body mass index,What is your sex?\n"
 IMPORT_IDS = ",".join(f'"{{""ImportId"":""QID{n}""}}"' for n in range(3)) + "\n"
 
 
-@pytest.mark.parametrize("below", [LABELS, LABELS + IMPORT_IDS, LABELS + "years,kg/m²,\n"])
+@pytest.mark.parametrize(
+    "below", [LABELS, LABELS + IMPORT_IDS, f"{LABELS}\n{IMPORT_IDS}", f"\n{LABELS}", LABELS + "years,kg/m²,\n"]
+)
 def test_rows_of_labels_add_no_patient_and_are_kept(read, below, times):
     assert read(HEADER + below + ROWS * times) == {name: cells * times for name, cells in CLEAN.items()}
     assert [column.label for column in read.table.columns.values()] == LABELS.strip().split(",")
-    assert read.read_as["skipped_rows"] == below.count("\n")
+    assert read.read_as["skipped_rows"] == len([line for line in below.splitlines() if line])
 
 
 @pytest.mark.parametrize("note", ["Ward:,North,Spring\n", "Ward:,3,By: audit office\n", "Audit\nWard:,North,Date:\n"])
@@ -233,6 +236,11 @@ def test_a_file_of_text_alone_loses_no_patient_and_gains_none(read, header, time
     table = read(header + TEXT_ROWS * times)
     assert list(table) == (header.strip().split(",") if header else ["x1", "x2", "x3"])
     assert {len(cells) for cells in table.values()} == {4 * times}
+
+
+@pytest.mark.parametrize("above", ["Ward report,,\n50-69,right,no\n", "50-69,RIGHT,NO\n"])
+def test_the_first_patient_of_a_file_with_no_header_may_have_a_title_or_capitals(read, above):
+    assert read(above + TEXT_ROWS * 5)["x1"][:3] == ["50-69", "50-69", "70-89"]
 
 
 def test_a_question_about_the_header_quotes_no_cell(read):
