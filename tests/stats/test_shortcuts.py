@@ -91,6 +91,13 @@ def by_series(compute):
     return lambda reference: compute(reference) if series.is_expandable(reference) else np.nan * reference.eta
 
 
+def by_products(reference):
+    """For two rows in three, so that there are tiles with and without wanted rows."""
+    rows, logits = np.flatnonzero(np.arange(len(reference.q)) % 3 < 2), np.nan * reference.q
+    logits[rows] = series.by_products(reference, rows, lambda _: None)
+    return logits
+
+
 def by_refits(leave_out):
     def logits(reference):
         strain = reference.q * np.abs(reference.residuals)
@@ -103,7 +110,7 @@ def by_refits(leave_out):
 
 ROW_SHORTCUTS = {
     "series by tensor": (by_series(series.by_tensor), False),
-    "series by products": (by_series(lambda fit: series.by_products(fit, np.arange(len(fit.q)))), False),
+    "series by products": (by_series(by_products), False),
     "chord": (by_refits(chord.leave_out), False),
     "Firth series": (by_series(firth_series.held_out_logits), True),
     "Firth chord": (by_refits(firth_chord.leave_out), True),
@@ -149,6 +156,23 @@ def test_a_resample_gets_the_risks_of_a_refit(samples, firth, weighted):
         counts = resamples(reference.sample)
         betas = (firth_chord if firth else chord).refit(reference, counts)
         n_checked += check_resamples(reference.sample, score, counts, betas)
+    assert n_checked >= 30
+
+
+def test_a_fold_with_two_peaks_ends_at_the_one_that_a_refit_finds(samples):
+    n_checked = 0
+    for seed in range(20 * SEEDS.start, 20 * SEEDS.stop):
+        rng = np.random.default_rng(seed)
+        n = rng.integers(12, 150)
+        x, rows = rng.normal(size=(n, 2)), np.arange(n)
+        y = rng.logistic(size=n) < x @ rng.normal(size=2) * rng.choice([1, 2, 4])
+        sample = samples.of(np.c_[x, rows < rng.integers(2, 5), rows > n - rng.integers(3, 7)], y)
+        full = Procedure("firth").develop(sample)
+        reference = FirthReference.of(sample, full.estimate, for_separation=False)
+        if reference.shares_peak_with_refits:
+            counts = np.vstack([resamples(sample), rows != 0, rows != n - 1]).astype(np.uint8)
+            score = procedure_refitter(sample, Procedure("firth"), full, None).score
+            n_checked += check_resamples(sample, score, counts, firth_chord.refit(reference, counts))
     assert n_checked >= 30
 
 

@@ -12,6 +12,7 @@ from typing import Self
 import numpy as np
 
 from service.stats.arrays import Floats, Ints, invert
+from service.stats.shortcuts.pairs import pair_copies, pairs
 
 FEWEST_INDICATORS = 8
 """With fewer, going through the rows level by level costs more than it saves."""
@@ -87,12 +88,25 @@ class Arrowhead:
         others = np.linalg.solve(complement, reduced[:, :, None])[:, :, 0]
         return np.hstack([of_levels / self.diagonal - np.matvec(means, others), others])
 
+    def quadratic_forms(self, level: int, others: Floats) -> Floats:
+        """(m, r): xᵀAx for each matrix A, and r rows x of one level whose other columns are (d, r)."""
+        forms = self._corner_pairs @ pairs(others)
+        forms += 2 * self.border[:, level] @ others
+        forms += self.diagonal[:, level, None]
+        return forms
+
     def trace_with(self, other: "Arrowhead") -> Floats:
         """(m,): the trace of the product of the two."""
         traces: Floats = np.vecdot(self.diagonal, other.diagonal)
         traces += 2 * np.vecdot(self.border, other.border).sum(axis=1)
         traces += np.vecdot(self.corner, other.corner).sum(axis=1)
         return traces
+
+    @cached_property
+    def _corner_pairs(self) -> Floats:
+        width = self.corner.shape[1]
+        first, second = np.triu_indices(width)
+        return self.corner[:, first, second] * pair_copies(width)
 
     def _eliminate(self) -> tuple[Floats, Floats]:
         """D⁻¹B, which holds each level's weighted means of the other columns, and the complement C − BᵀD⁻¹B."""

@@ -9,13 +9,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from service.stats.arrays import Floats, Ints, blocks
+from service.stats.arrays import Bools, Floats, Ints, blocks
 from service.stats.cost import chord_iterations
+from service.stats.fit.estimators import COLD_START_ROWS
 from service.stats.fit.likelihood import expit
 from service.stats.shortcuts import chord
 from service.stats.shortcuts.arrowhead import Arrowhead
 from service.stats.shortcuts.firth_reference import FirthReference
-from service.stats.shortcuts.third_derivative import pair_copies, pairs, unpack_pairs
+from service.stats.shortcuts.pairs import pairs, unpack_pairs
 from service.stats.splits import Counts
 
 MOST_COLUMNS = 150
@@ -34,6 +35,12 @@ LAST_INTERCEPT_STEP = 3e-4
 """Newton's method leaves an error of half its last step squared, here 5e-8."""
 
 MOST_INTERCEPT_STEPS = 8
+
+UNCERTAIN_Q = 3.0
+VERY_UNCERTAIN_Q = 8.0
+SMALL_RESIDUAL = 0.12
+SEPARATED_SHRINKAGE = 0.9
+"""The signs of a second peak, set by search on small samples with rare levels. See `may_have_second_peak`."""
 
 LARGEST_ODDS = 1e150
 """Odds are capped so that they stay finite. A risk of 1e-150 is as good as 0."""
@@ -69,6 +76,10 @@ def _solve(reference: FirthReference, counts: Counts, first_moves: Floats) -> Fl
         usable = counts[:, reference.separated_rows].max(axis=1) > 0
     batch = _Batch(reference, counts)
     moves = chord.iterate(reference, batch.newton_steps, first_moves, usable)
+    # A plain refit of a small fold starts from scratch, and so may climb another peak than the nearest.
+    small = np.flatnonzero(~np.isnan(moves[:, 0]) & (counts.sum(axis=1) <= COLD_START_ROWS))
+    if len(small):
+        moves[small[batch.may_have_second_peak(small, moves[small])]] = np.nan
     solved = np.flatnonzero(~np.isnan(moves[:, 0]))
     moves[solved] = batch.with_refitted_intercepts(solved, moves[solved])
     return reference.beta + moves
@@ -87,6 +98,11 @@ class _Chunk:
     weights: Floats
     risks: Floats
     curvatures: Floats
+
+    def add_products(self, totals: Floats, values: Floats) -> None:
+        """Add Σ value·x over these rows to `totals` (k, L + d), for values (k, r)."""
+        totals[:, self.level] += values.sum(axis=1)
+        totals[:, totals.shape[1] - len(self.others) :] += values @ self.others.T
 
 
 class _Batch:
@@ -130,6 +146,30 @@ class _Batch:
                 break
         return np.where(converged[:, None], moves, np.nan)
 
+    def may_have_second_peak(self, folds: Ints, moves: Floats) -> Bools:
+        """Which folds have a well fitted row whose log-odds are uncertain, and which is not separated.
+
+        The penalty gains from bringing such a row's risk towards ½, at little cost in ℓ. That can make a second peak,
+        as for a rare level with one likely event and one likely non-event. A separated row is harmless. It shows by
+        its shrinkage: a Newton step on ℓ alone would take its log-odds outward by 1 or more. Any row whose
+        log-odds are very uncertain counts too.
+        """
+        n_levels = self._layout.n_levels
+        information = self._information(folds, moves)
+        inverse = information.inverse_entries()
+        scores = np.zeros(moves.shape)
+        for chunk in self._chunks(folds, moves):
+            chunk.add_products(scores, (chunk.y - chunk.risks) * chunk.weights)
+        steps = information.solve(scores)
+        doubtful = np.zeros(len(folds), bool)
+        for chunk in self._chunks(folds, moves):
+            shrinkage = (2 * chunk.y - 1) * (steps[:, chunk.level, None] + steps[:, n_levels:] @ chunk.others)
+            q = chunk.weights * inverse.quadratic_forms(chunk.level, chunk.others)
+            well_fitted = np.abs(chunk.y - chunk.risks) < SMALL_RESIDUAL
+            doubtful |= ((q > UNCERTAIN_Q) & well_fitted & (shrinkage < SEPARATED_SHRINKAGE)).any(axis=1)
+            doubtful |= (q > VERY_UNCERTAIN_Q).any(axis=1)
+        return doubtful
+
     def _information(self, folds: Ints, moves: Floats) -> Arrowhead:
         n_levels, n_others = self._layout.n_levels, len(self._others)
         diagonal = np.zeros((len(folds), n_levels))
@@ -143,19 +183,13 @@ class _Batch:
 
     def _gradients(self, folds: Ints, moves: Floats, inverse: Arrowhead) -> Floats:
         """(k, L + d): Firth's gradient, given each fold's H⁻¹."""
-        n_levels, n_others = self._layout.n_levels, len(self._others)
-        first, second = np.triu_indices(n_others)
-        corner = inverse.corner[:, first, second] * pair_copies(n_others)
         gradients = np.zeros(moves.shape)
         for chunk in self._chunks(folds, moves):
-            q = corner @ pairs(chunk.others)
-            q += 2 * inverse.border[:, chunk.level] @ chunk.others
-            q += inverse.diagonal[:, chunk.level, None]
+            q = inverse.quadratic_forms(chunk.level, chunk.others)
             leverages = np.multiply(q, chunk.curvatures, out=q)
             residuals = np.multiply(leverages, 0.5 - chunk.risks, out=leverages)
             residuals += (chunk.y - chunk.risks) * chunk.weights
-            gradients[:, chunk.level] += residuals.sum(axis=1)
-            gradients[:, n_levels:] += residuals @ chunk.others.T
+            chunk.add_products(gradients, residuals)
         return gradients
 
     def _chunks(self, folds: Ints, moves: Floats) -> Iterator[_Chunk]:

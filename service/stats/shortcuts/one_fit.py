@@ -22,6 +22,9 @@ ROWS_PER_COLUMN = 250
 PATIENTS_PER_COLUMN = 150
 """With about this many for each column, the series passes nearly all. Its error falls as the cube of that number."""
 
+FEWEST_FOR_PRODUCTS = 16
+"""Fewer rows are refitted in less time than it takes to set up the series by products."""
+
 
 def one_fit_shortcuts(sample: Sample, found: Estimate, choice: Choice, budget: Budget) -> "OneFitShortcuts | None":
     """None where they would be no quicker than plain refits, or might end elsewhere."""
@@ -76,10 +79,13 @@ class OneFitShortcuts(Shortcuts):
         return logits[rows]
 
     def _row_by_row(self, rows: Ints) -> Floats:
-        def refitted_logits(batch: Ints) -> Floats:
-            return self._sample.paired_logits(batch, self._leave_out(batch))
-
-        return self._in_batches(rows, self.refit_seconds(0), refitted_logits)
+        each = self.refit_seconds(0)
+        self._budget.reserve(len(rows) * each, USE_KFOLD)
+        logits = np.empty(len(rows))
+        for places in batches(np.arange(len(rows)), *self._sample.x.shape):
+            logits[places] = self._sample.paired_logits(rows[places], self._leave_out(rows[places]))
+            self._budget.finish(len(places) * each)
+        return logits
 
     def _row_seconds(self) -> float:
         return self.refit_seconds(0)
@@ -89,14 +95,6 @@ class OneFitShortcuts(Shortcuts):
 
     def _patients_forecast(self) -> tuple[float, float]:
         return 0, self._n_patients
-
-    def _in_batches(self, rows: Ints, seconds_each: float, logits_of: Callable[[Ints], Floats]) -> Floats:
-        self._budget.reserve(len(rows) * seconds_each, USE_KFOLD)
-        logits = np.empty(len(rows))
-        for places in batches(np.arange(len(rows)), *self._sample.x.shape):
-            logits[places] = logits_of(rows[places])
-            self._budget.finish(len(places) * seconds_each)
-        return logits
 
     def _spend(self, seconds: float, compute: Callable[[], Floats]) -> Floats:
         self._budget.reserve(seconds, USE_KFOLD)
@@ -137,8 +135,10 @@ class _Likelihood(OneFitShortcuts):
 
     def _row_by_row(self, rows: Ints) -> Floats:
         logits = np.full(len(rows), np.nan)
-        if series.is_expandable(self._reference):
-            logits = self._in_batches(rows, self._row_seconds(), partial(series.by_products, self._reference))
+        if len(rows) >= FEWEST_FOR_PRODUCTS and series.is_expandable(self._reference):
+            each = self._row_seconds()
+            self._budget.reserve(len(rows) * each, USE_KFOLD)
+            logits = series.by_products(self._reference, rows, lambda n_done: self._budget.finish(n_done * each))
         pending = np.isnan(logits)
         logits[pending] = super()._row_by_row(rows[pending])
         return logits

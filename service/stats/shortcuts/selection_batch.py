@@ -14,7 +14,7 @@ from service.stats.arrays import Bools, Floats, Ints, blocks, invert
 from service.stats.fit.likelihood import Sample, expit, losses
 from service.stats.fit.selection import Block
 from service.stats.fit.separation import LARGEST_VARIANCE
-from service.stats.shortcuts.third_derivative import pairs, unpack_pairs
+from service.stats.shortcuts.pairs import pairs, unpack_pairs
 from service.stats.splits import Counts
 
 MOST_CELLS = 2**22

@@ -9,9 +9,11 @@ and the next term is at most ⅔|t|³ Σ wⱼKⱼ⁴ / (1 − hᵢ). The two fun
 Both give NaN for a row whose risk they cannot vouch for.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
-from service.stats.arrays import Floats, Ints, blocks, quadratic
+from service.stats.arrays import Floats, Ints, quadratic
 from service.stats.fit.likelihood import variance
 from service.stats.fit.separation import LARGEST_VARIANCE
 from service.stats.shortcuts.reference import ReferenceFit
@@ -24,8 +26,8 @@ LONGEST_FIRST_STEP = 0.5
 """A fold whose first Newton step changes no η by this much has a finite maximum, and its series converges quickly."""
 
 TILE_ROWS = 256
-TILE_COLUMNS = 512
-"""Two tiles of K of this size fill a core's own cache."""
+TILE_CELLS = 2**17
+"""K is taken in tiles, two of which fill a core's own cache."""
 
 
 def is_expandable(reference: ReferenceFit) -> bool:
@@ -40,29 +42,40 @@ def by_tensor(reference: ReferenceFit) -> Floats:
     return _sum_series(reference, slice(None), cubic, q * quartic_ratios(reference))
 
 
-def by_products(reference: ReferenceFit, rows: Ints) -> Floats:
-    """For some rows, in O(np) each: both sums are taken in full. With many terms, that is quicker and tighter."""
-    z = reference.whitened
-    skews, curvatures = reference.skews.astype(np.float32), reference.curvatures.astype(np.float32)
-    cubic, quartic = np.zeros((2, len(rows)))
+def by_products(reference: ReferenceFit, rows: Ints, report: Callable[[int], None]) -> Floats:
+    """For some rows, in O(np) each: both sums are taken in full. With many terms, that is quicker and tighter.
+
+    K is symmetric, so a tile between two groups of the wanted rows serves both. `report` is told of each group's size.
+    """
+    order = np.r_[rows, np.delete(np.arange(len(reference.q)), rows)]
+    z = reference.whitened.take(order, axis=1)
+    skews = reference.skews[order].astype(np.float32)
+    curvatures = reference.curvatures[order].astype(np.float32)
+    cubic, quartic = np.zeros((2, len(order)))
     with np.errstate(all="ignore"):
         for start in range(0, len(rows), TILE_ROWS):
-            tile = slice(start, start + TILE_ROWS)
-            own_z = z.take(rows[tile], axis=1).T
-            for others in blocks(z.shape[1], len(own_z), fewest=TILE_COLUMNS):
+            own = slice(start, min(start + TILE_ROWS, len(rows)))
+            own_z = np.ascontiguousarray(z[:, own].T)
+            width = TILE_CELLS // len(own_z)
+            for others in (own, *(slice(first, first + width) for first in range(own.stop, len(order), width))):
                 products = own_z @ z[:, others]
-                own_columns = rows[tile] - others.start
-                inside = (own_columns >= 0) & (own_columns < products.shape[1])
-                products[inside, own_columns[inside]] = 0
+                if others is own:
+                    np.fill_diagonal(products, 0)
                 squares = products * products
-                cubic[tile] += np.multiply(products, squares, out=products) @ skews[others]
-                quartic[tile] += np.multiply(squares, squares, out=squares) @ curvatures[others]
-    return _sum_series(reference, rows, cubic, quartic)
+                cubes = np.multiply(products, squares, out=products)
+                fourth_powers = np.multiply(squares, squares, out=squares)
+                cubic[own] += cubes @ skews[others]
+                quartic[own] += fourth_powers @ curvatures[others]
+                if own.stop <= others.start < len(rows):
+                    cubic[others] += skews[own] @ cubes
+                    quartic[others] += curvatures[own] @ fourth_powers
+            report(len(own_z))
+    return _sum_series(reference, rows, cubic[: len(rows)], quartic[: len(rows)])
 
 
 def by_products_seconds(n_rows: int, n_columns: int) -> float:
     """For one row."""
-    return n_rows * (6e-10 + 2e-11 * n_columns)
+    return n_rows * (5e-10 + 1.5e-11 * n_columns)
 
 
 def quartic_ratios(reference: ReferenceFit) -> Floats:
