@@ -1,19 +1,13 @@
-"""The migrations, and a database that an earlier build stored.
-
-`PYTHONPATH=.:tests python tests/operations/test_migrating.py` rewrites that database.
-Once a release has shipped, add a migration instead.
-"""
+"""The migrations, and databases that the first release stored. Those are never written again."""
 
 import json
 import sqlite3
-import tempfile
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from harness.data import as_csv, clinic
+from harness.data import estimates
 from harness.service import ROOT, Service
 
 from service.settings import Settings
@@ -22,17 +16,7 @@ from service.store.migrating import migrate
 from service.store.tables import metadata
 
 STORED = ROOT / "tests" / "data" / "stored"
-RECIPES = {
-    "plain": {},
-    "rich": {
-        "splines": {"age": 3},
-        "interactions": [["ldl", "smoker"]],
-        "missing": "impute",
-        "units": {"ldl": "mmol/L"},
-    },
-    "firth": {"estimator": "firth"},
-    "ridge": {"estimator": "ridge"},
-}
+MODELS = ("plain", "rich", "firth", "ridge")
 PATIENTS = [
     {"age": 45, "ldl": 2.8, "smoker": 0, "ward": "north", "noise": 0.3},
     {"age": 71, "ldl": 3.6, "smoker": 1, "ward": "south", "noise": -1},
@@ -42,7 +26,7 @@ PATIENTS = [
 def numbers(service):
     """From the stored models, and from the stored rows."""
     found = {}
-    for name in RECIPES:
+    for name in MODELS:
         found[name] = [
             each[part] for each in service.predict(name, PATIENTS) for part in ("probability", "lower", "upper")
         ]
@@ -62,36 +46,43 @@ def test_the_migrations_make_the_tables(new_database):
     database.engine.dispose()
 
 
+def restored(dump, folder):
+    with closing(sqlite3.connect(folder / "stored.db")) as database:
+        database.executescript((STORED / dump).read_text())
+    return f"sqlite:///{folder / 'stored.db'}"
+
+
 def test_a_stored_database_opens_and_predicts_the_same_numbers(start_service, tmp_path):
-    with closing(sqlite3.connect(tmp_path / "stored.db")) as database:
-        database.executescript((STORED / "database.sql").read_text())
-    service = start_service(database_url=f"sqlite:///{tmp_path / 'stored.db'}")
+    service = start_service(database_url=restored("database.sql", tmp_path))
 
     found = numbers(service)
     for name, expected in json.loads((STORED / "numbers.json").read_text()).items():
         assert found[name] == pytest.approx(expected, rel=1e-12), name
     (job,) = service.get("/jobs")["items"]
     result = service.get(f"/jobs/{job['id']}")["result"]
+    assert service.get("/audit", action="read_job", resource=result["dataset"])["total"] == 1
     assert service.get(f"/evaluations/{result['id']}") == result
     assert service.post("/evaluate", model="plain")["confusion"] == result["confusion"]
     assert service.post("/models", 201, dataset="study", outcome="y", name="plain")["version"] == 2
 
 
-def rewrite(folder):
-    service = Service(folder).start()
+def test_a_worker_finishes_the_jobs_that_the_first_release_queued_as_that_would_have(start_service, tmp_path):
+    service = start_service(database_url=restored("queued_jobs.sql", tmp_path), run_jobs=False)
+    released = json.loads((STORED / "queued_results.json").read_text())
+    worker = Service(tmp_path / "worker", **service.settings).launch_worker()
     try:
-        service.upload(as_csv(clinic(100)), name="study")
-        for name, recipe in RECIPES.items():
-            service.post("/models", 201, dataset="study", outcome="y", name=name, **recipe)
-        service.ended(service.submit("/evaluate", model="plain"))
-        STORED.mkdir(exist_ok=True)
-        (STORED / "numbers.json").write_text(json.dumps(numbers(service), indent=1) + "\n")
+        ended = {name: service.ended(job["job"]) for name, job in released.items()}
     finally:
-        service.kill()
-    with closing(sqlite3.connect(folder / "clinlogit.db")) as database:
-        (STORED / "database.sql").write_text("\n".join(database.iterdump()) + "\n")
+        worker.kill()
 
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        rewrite(Path(scratch))
+    assert {name: job["error"] for name, job in ended.items() if job["status"] != "succeeded"} == {}
+    for name, figures in {
+        "train": estimates,
+        "recalibrate": estimates,
+        "evaluate": lambda result: result["confusion"],
+        "external": lambda result: result["confusion"],
+        "compare": lambda result: estimates(result["methods"]["logistic"]),
+        "simulate_dataset": lambda result: result["true_coefficients"],
+        "simulate_study": lambda result: [each["mean"] for each in result["results"][0]["coefficients"]],
+    }.items():
+        assert figures(ended[name]["result"]) == pytest.approx(figures(released[name]["result"]), rel=1e-6), name
