@@ -38,7 +38,7 @@ job_contents = sa.table(
     sa.column("operation"),
     sa.column("request", sa.LargeBinary),
     sa.column("discloses"),
-    sa.column("made"),
+    sa.column("answer"),
 )
 
 
@@ -48,6 +48,7 @@ def upgrade() -> None:
     _audit_reads_of_stored_answers()
     _track_erasures()
     _store_rows_in_pieces()
+    _store_answers_in_pieces()
     _set_small_groups_apart()
 
 
@@ -76,11 +77,13 @@ def _audit_reads_of_stored_answers() -> None:
 
 
 def _track_erasures() -> None:
-    op.create_table("pending_erasures", sa.Column("id", sa.String, primary_key=True))
+    """On SQLite one is pending from the start, as the first release may have left deleted rows in the log."""
+    pending = op.create_table("pending_erasures", sa.Column("id", sa.String, primary_key=True))
+    if op.get_bind().dialect.name == "sqlite":
+        op.execute(pending.insert().values(id="erasure_before_0002"))
 
 
 def _store_rows_in_pieces() -> None:
-    """One value of many megabytes cannot be read back from PostgreSQL, so the database itself cuts it up."""
     pieces = op.create_table(
         "evaluation_row_pieces",
         _part_of("evaluation", "evaluations.id", primary_key=True),
@@ -89,13 +92,33 @@ def _store_rows_in_pieces() -> None:
         sa.Column("content", sa.LargeBinary, nullable=False),
     )
     whole = sa.table("evaluation_rows", sa.column("evaluation"), sa.column("dataset"), sa.column("content"))
-    sizes = op.get_bind().execute(sa.select(whole.c.evaluation, sa.func.length(whole.c.content))).all()
-    for evaluation, size in sizes:
-        for position, start in enumerate(range(0, size, PIECE_BYTES)):
-            content = sa.func.substr(whole.c.content, start + 1, PIECE_BYTES)
-            piece = sa.select(whole.c.evaluation, sa.literal(position), whole.c.dataset, content)
-            op.execute(pieces.insert().from_select(pieces.c.keys(), piece.where(whole.c.evaluation == evaluation)))
+    _cut_up(whole.c.content, pieces, owners=["evaluation", "dataset"])
     op.drop_table("evaluation_rows")
+
+
+def _store_answers_in_pieces() -> None:
+    pieces = op.create_table(
+        "job_answer_pieces",
+        _part_of("job", "job_contents.job", primary_key=True),
+        sa.Column("position", sa.Integer, primary_key=True),
+        sa.Column("content", sa.LargeBinary, nullable=False),
+    )
+    _cut_up(job_contents.c.answer, pieces, owners=["job"])
+    op.drop_column("job_contents", "answer")
+
+
+def _cut_up(whole: sa.ColumnClause[Any], pieces: sa.Table, owners: list[str]) -> None:
+    """One value of many megabytes cannot be read back from PostgreSQL, so the database itself cuts it up.
+
+    Each piece gets its value's `owners`, of which the first is the value's key.
+    """
+    assert whole.table is not None
+    copied = [whole.table.c[name] for name in owners]
+    sizes = sa.select(copied[0], sa.func.length(whole)).where(whole.is_not(None))
+    for key, size in op.get_bind().execute(sizes).all():
+        for position, start in enumerate(range(0, size, PIECE_BYTES)):
+            piece = sa.select(*copied, sa.literal(position), sa.func.substr(whole, start + 1, PIECE_BYTES))
+            op.execute(pieces.insert().from_select([*owners, "position", "content"], piece.where(copied[0] == key)))
 
 
 def _set_small_groups_apart() -> None:
@@ -122,7 +145,6 @@ def _set_small_groups_apart() -> None:
         if not moved:
             continue
         op.execute(evaluations.update().filter_by(id=evaluation).values(findings=lasting))
-        op.execute(job_contents.update().filter_by(made=evaluation).values(discloses=job_contents.c.dataset))
         if dataset in existing:
             op.execute(details.insert().values(evaluation=evaluation, dataset=dataset, details=moved))
 

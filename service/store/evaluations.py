@@ -22,11 +22,10 @@ from service.store.callers import concerns
 from service.store.database import Database, new_id
 from service.store.jobs import erase_copy
 from service.store.paging import Page, Paging, page_of
+from service.store.pieces import read_pieces, save_pieces
 from service.store.tables import evaluation_details, evaluation_row_pieces, evaluations
 
 ROWS_AT_ONCE = 20_000
-PIECE_BYTES = 2**23
-"""PostgreSQL sends a value as text of twice its size, and can neither send nor dump one of over 1 GB."""
 
 SAID_OF_ANY_SAMPLE = frozenset(
     {"method", "auc_method", "outcome", "event", "horizon", "threshold", "newer_version", "folds"}
@@ -64,18 +63,15 @@ def save_evaluation(
         connection.execute(evaluations.insert(), {**identity, "method": result["method"], "findings": lasting})
         if is_of_few:
             connection.execute(evaluation_details.insert(), {**owners, "details": result})
-        for position, start in enumerate(range(0, len(content), PIECE_BYTES)):
-            piece = {"position": position, "content": content[start : start + PIECE_BYTES]}
-            connection.execute(evaluation_row_pieces.insert(), owners | piece)
+        save_pieces(connection, evaluation_row_pieces, content, **owners)
     return _assembled(identity, result, content)
 
 
 def find_evaluation(database: Database, evaluation_id: str) -> Evaluation:
     query = sa.select(evaluations, evaluation_details.c.details).outerjoin(evaluation_details)
-    pieces = sa.select(evaluation_row_pieces.c.content).filter_by(evaluation=evaluation_id).order_by("position")
     with database.reading() as connection:
         row = connection.execute(query.where(evaluations.c.id == evaluation_id)).first()
-        content = b"".join(connection.scalars(pieces))
+        content = read_pieces(connection, evaluation_row_pieces, evaluation=evaluation_id)
     if row is None:
         raise _not_found(evaluation_id)
     if content or row.details:

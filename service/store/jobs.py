@@ -16,7 +16,8 @@ from service.store.audit import disclose
 from service.store.callers import Caller, caller, concerns
 from service.store.database import Database, new_id
 from service.store.paging import Page, Paging, page_of
-from service.store.tables import job_contents, jobs
+from service.store.pieces import read_pieces, save_pieces
+from service.store.tables import job_answer_pieces, job_contents, jobs
 
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
@@ -118,9 +119,7 @@ def record_heartbeat(database: Database, job: str, progress: float) -> bool:
 def succeed_job(database: Database, job: str, result: bytes) -> None:
     with database.bookkeeping() as connection:
         is_open, who = _end(connection, job, "succeeded", progress=1), caller.get()
-        if not (
-            is_open and _update_contents(connection, job, answer=result, discloses=who.disclosed, made=who.resource)
-        ):
+        if not (is_open and _save_answer(connection, job, result, discloses=who.disclosed, made=who.resource)):
             raise Conflict("job_ended", "The job ended meanwhile, so this run stores nothing.")
 
 
@@ -129,7 +128,7 @@ def fail_job(database: Database, job: str, error: ServiceError) -> None:
     quoted = job_contents.c.dataset if isinstance(error, Unusable) else None
     with database.bookkeeping() as connection:
         if _end(connection, job, "failed"):
-            _update_contents(connection, job, answer=to_json(error.as_problem()), discloses=quoted)
+            _save_answer(connection, job, to_json(error.as_problem()), discloses=quoted)
 
 
 def cancel_job(database: Database, job: str) -> None:
@@ -143,16 +142,17 @@ def cancel_job(database: Database, job: str) -> None:
 
 
 def find_job(database: Database, job_id: str) -> Job:
-    query = sa.select(*ENTRY, *job_contents.c["answer", "discloses"]).select_from(jobs.outerjoin(job_contents))
+    query = sa.select(*ENTRY, job_contents.c.discloses).select_from(jobs.outerjoin(job_contents))
     with database.reading() as connection:
         row = connection.execute(query.where(jobs.c.id == job_id)).first()
-    if row is None:
-        raise _not_found(job_id)
-    if row.discloses:
+        if row is None:
+            raise _not_found(job_id)
+        answer = read_pieces(connection, job_answer_pieces, job=job_id) if row.ended_at else b""
+    if answer and row.discloses:
         disclose(database, row.discloses)
     job = {str(column.name): getattr(row, column.name) for column in ENTRY}
-    if row.answer is not None:
-        job["result" if row.status == "succeeded" else "error"] = orjson.Fragment(row.answer)
+    if answer:
+        job["result" if row.status == "succeeded" else "error"] = orjson.Fragment(answer)
     elif row.status == "succeeded":
         job["erased"] = True
     elif row.status == "failed":
@@ -207,8 +207,12 @@ def _update_open(connection: sa.Connection, job: str, **values: object) -> bool:
     return bool(connection.execute(jobs.update().where(jobs.c.id == job, IS_OPEN).values(**values)).rowcount)
 
 
-def _update_contents(connection: sa.Connection, job: str, **values: object) -> bool:
-    return bool(connection.execute(job_contents.update().filter_by(job=job).values(**values)).rowcount)
+def _save_answer(connection: sa.Connection, job: str, answer: bytes, **contents: object) -> bool:
+    """False if the job's contents were erased meanwhile."""
+    if not connection.execute(job_contents.update().filter_by(job=job).values(**contents)).rowcount:
+        return False
+    save_pieces(connection, job_answer_pieces, answer, job=job)
+    return True
 
 
 def _not_found(job: str) -> NotFound:

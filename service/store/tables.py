@@ -150,7 +150,7 @@ jobs = sa.Table(
     sa.Column("ended_at", Timestamp),
 )
 
-# What was asked and answered may quote patients' values, so it goes with the dataset or model. Both are JSON.
+# What was asked and answered may quote patients' values, so it goes with the dataset or model. `request` is JSON.
 # `operation` is a name from `operations/names.py`. `discloses` is the dataset whose cells the answer may quote.
 # `made` is the id of the model or evaluation of which the answer is a copy.
 job_contents = sa.Table(
@@ -164,7 +164,15 @@ job_contents = sa.Table(
     sa.Column("request", sa.LargeBinary, nullable=False),
     sa.Column("discloses", sa.String),
     sa.Column("made", sa.String, index=True),
-    sa.Column("answer", sa.LargeBinary),
+)
+
+# A job's pieces, joined, are its result or error as JSON.
+job_answer_pieces = sa.Table(
+    "job_answer_pieces",
+    metadata,
+    part_of("job", "job_contents.job", primary_key=True),
+    sa.Column("position", sa.Integer, primary_key=True),
+    sa.Column("content", sa.LargeBinary, nullable=False),
 )
 
 # Where a version's predictors are found in FHIR.

@@ -3,7 +3,7 @@ import signal
 
 import pytest
 import sqlalchemy as sa
-from harness.data import THERAPY, unique
+from harness.data import THERAPY, as_csv, clinic, unique
 from harness.service import eventually
 
 from service.errors import Conflict
@@ -16,6 +16,8 @@ from service.operations.models import train_model
 from service.settings import Settings
 from service.store.database import Database
 from service.store.jobs import start_job
+from service.store.pieces import PIECE_BYTES
+from service.store.tables import job_answer_pieces
 
 IDENTITY = ("id", "name", "created_at")
 STUDY = {
@@ -64,6 +66,22 @@ def test_a_jobs_rows_are_audited_and_go_with_their_dataset(service):
     assert (erased["status"], erased["erased"], "result" in erased) == ("succeeded", True, False)
     service.delete(job)
     service.get(job, 404)
+
+
+def test_a_large_answer_is_stored_in_pieces_which_go_with_the_job(lite):
+    model = lite.train(as_csv(clinic(130_000)))
+    job = lite.ended(lite.submit("/evaluate", model=model["id"], method="kfold", rows=True))
+    assert job["result"] == lite.get(f"/evaluations/{job['result']['id']}")
+    assert len(job["result"]["rows"]) == 130_000
+
+    def sizes():
+        with database_of(lite).reading() as connection:
+            query = sa.select(sa.func.length(job_answer_pieces.c.content)).filter_by(job=job["id"])
+            return connection.scalars(query).all()
+
+    assert max(sizes()) == PIECE_BYTES < sum(sizes())
+    lite.delete(f"/jobs/{job['id']}")
+    assert sizes() == []
 
 
 def test_a_jobs_copy_goes_with_what_it_made(service, therapy):
