@@ -60,7 +60,7 @@ def prepare(source: Table, recipe: Recipe, limits: Limits) -> Preparation:
         if not faults:
             design = _learn_design(table, rows, candidates, recipe)
             design.check(limits, rows.n_rows)
-            cohort = cohort_of(enrolled, _with_imputer(design, enrolled) if recipe.imputes else design)
+            cohort = cohort_of(enrolled, _with_imputer(design, enrolled, recipe) if recipe.imputes else design)
             faults = _aliased(cohort, recipe)
         if not faults:
             break
@@ -150,11 +150,12 @@ def _check_offset(column: Column) -> None:
         raise Unusable("bad_offset", detail)
 
 
-def _with_imputer(design: Design, enrolled: CohortRows) -> Design:
+def _with_imputer(design: Design, enrolled: CohortRows, recipe: Recipe) -> Design:
     if not design.inputs:
         return design
     measured = np.array(coded_inputs(enrolled.table, design))[:, enrolled.rows]
-    return design.changed(imputer=Imputer.learn(design.inputs, measured))
+    imputer = Imputer.learn(design.inputs, measured, recipe.missing == "multiple", enrolled.weights)
+    return design.changed(imputer=imputer)
 
 
 def _aliased(cohort: Cohort, recipe: Recipe) -> dict[str, ExclusionReason]:

@@ -6,6 +6,7 @@ import numpy as np
 from typing_extensions import TypedDict
 
 from service.modeling.explore.windows import Window, ends_of, position_of, spaced
+from service.modeling.fit.imputations import refuse_pooled
 from service.modeling.fit.training import fitted_cohort
 from service.modeling.spec.model import Model
 from service.modeling.work import Work
@@ -42,6 +43,7 @@ class LikelihoodSurface(TypedDict):
 
 def likelihood_surface(model: Model, table: Table, window: Window, work: Work) -> LikelihoodSurface:
     """The other coefficients stay at their estimates. With no axes named: the first two slopes, or what there is."""
+    refuse_pooled(model, "The likelihood surface")
     terms = model.design.terms
     usual = [term for term in (terms[1:3] if len(terms) > 2 else terms) if term != window.y]
     named = (usual if window.y is None else usual[:1]) if window.x is None else [window.x]

@@ -8,9 +8,10 @@ from typing_extensions import TypedDict
 
 from service.errors import Unusable
 from service.modeling.design.design import Design
+from service.modeling.fit.developing import Developer, PooledModel
 from service.modeling.fit.inference import chi2_p_value
-from service.modeling.fit.training import explaining_failure, fitted_cohort
-from service.modeling.spec.model import Model
+from service.modeling.fit.training import candidate_cohort, explaining_failure, fitted_cohort, procedure_of, recipe_of
+from service.modeling.spec.model import Model, finite
 from service.modeling.work import Work
 from service.stats.arrays import Ints
 from service.stats.cost import development_seconds
@@ -18,7 +19,7 @@ from service.stats.fit.estimators import ESTIMATORS, drop_tests, estimate, wald_
 from service.stats.fit.procedure import Procedure
 from service.tables.table import Table
 
-TestName = Literal["likelihood_ratio", "penalised_likelihood_ratio", "robust_wald"]
+TestName = Literal["likelihood_ratio", "penalised_likelihood_ratio", "robust_wald", "pooled_wald"]
 
 
 class GroupTest(TypedDict):
@@ -46,13 +47,15 @@ class TermTests(TypedDict):
 
 def term_tests(model: Model, table: Table, work: Work) -> TermTests:
     """By refitting, on the rows that the model was trained on."""
-    cohort, summary = fitted_cohort(model, table), model.summary
+    summary = model.summary
     choice = summary.estimator or "ml"
     estimator = ESTIMATORS[choice]
     if not estimator.has_tests:
         detail = f'{estimator.title} has no p-values. Train with `estimator: "auto"` to test the predictors.'
         raise Unusable("no_tests", detail)
-    groups = _groups(model.design)
+    if summary.imputations:
+        return {"test": "pooled_wald", "terms": _by_predictor(model.design, _pooled_tests(model, table, work))}
+    cohort, groups = fitted_cohort(model, table), _groups(model.design)
     is_penalised = not estimator.is_maximum_likelihood
     seconds = development_seconds(Procedure(), len(cohort.y), cohort.design.width, is_penalised)
     work.reserve(seconds * len(groups) / (1 if is_penalised else 4), "Read the coefficients' own tests instead.")
@@ -85,6 +88,21 @@ def overall_tests(model: Model) -> list[TermTest]:
             test |= {"chi2": float(scipy.special.chdtri(1, own.p_value)), "p_value": own.p_value}
         tests.append(test)
     return _by_predictor(model.design, tests)
+
+
+def _pooled_tests(model: Model, table: Table, work: Work) -> list[GroupTest]:
+    """On the same draws as in training. Each p-value is from F, which allows for the few imputations."""
+    candidates, recipe = candidate_cohort(model, table), recipe_of(model)
+    developer = Developer(candidates, procedure_of(recipe, candidates), recipe.imputations, work.limits)
+    work.reserve(developer.seconds, "Read the coefficients' own tests instead.")
+    with explaining_failure(candidates, "in these rows"):
+        developed = developer.develop()
+    assert isinstance(developed, PooledModel)
+    pooled = developed.pooled()
+    return [
+        {"df": len(group), "chi2": pooled.chi2(group), "p_value": finite(pooled.p_value(group))}
+        for group in _groups(model.design)
+    ]
 
 
 def _groups(design: Design) -> list[Ints]:

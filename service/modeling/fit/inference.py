@@ -1,6 +1,9 @@
 """What a fit says: the table of coefficients, and the test against the constant model."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
 from math import erfc, log, nan, sqrt
+from statistics import fmean
 
 import numpy as np
 import scipy
@@ -8,7 +11,7 @@ import scipy
 from service.modeling.data.cohort import Cohort
 from service.modeling.spec.model import Coefficient, FitStatistics, IntervalMethod, finite
 from service.stats.arrays import Floats, to_units
-from service.stats.fit.estimators import ESTIMATORS, Estimate, covariance, drop_tests
+from service.stats.fit.estimators import ESTIMATORS, Estimate, covariance, wald_chi2
 from service.stats.fit.firth import penalised_chi2, profile_limit
 from service.stats.fit.likelihood import Z95, Sample
 from service.stats.fit.newton import maximise
@@ -20,24 +23,38 @@ LARGEST_EXPONENT = 709
 """e to a higher power overflows."""
 
 
-def interval_method(cohort: Cohort, found: Estimate) -> IntervalMethod | None:
-    own = ESTIMATORS[found.estimator].intervals
-    return "robust" if own and cohort.sample.needs_sandwich else own
+@dataclass(frozen=True, eq=False)
+class Inference:
+    coefficients: list[Coefficient]
+    interval_method: IntervalMethod | None
+    covariance: Floats | None
+    """On the standardised terms. None for an estimator that gives no intervals."""
+    fit: FitStatistics
+    observed_chi2: float
+    """The χ² of `fit`, less the share that imputed values supplied."""
 
 
-def spread_of(cohort: Cohort, found: Estimate) -> Floats | None:
-    """The covariance on the standardised sample, or None for an estimator that gives no intervals."""
-    return covariance(cohort.sample, found) if interval_method(cohort, found) else None
+def single_inference(cohort: Cohort, found: Estimate, iterations: int) -> Inference:
+    """From one fit to the cohort's sample."""
+    sample, estimator, width = cohort.sample, ESTIMATORS[found.estimator], cohort.design.width
+    fit = fit_statistics([sample], found, iterations)
+    if estimator.intervals is None:
+        estimates = to_units(cohort.centre, cohort.scale) @ found.beta
+        return Inference(equation_table(cohort.design.terms, estimates.tolist()), None, None, fit, fit.chi2)
+    spread = covariance(sample, found)
+    method: IntervalMethod = "robust" if sample.needs_sandwich else estimator.intervals
+    if estimator.has_tests:
+        chi2 = wald_chi2(found.beta, spread, np.arange(1, width)) if method == "robust" and width > 1 else fit.chi2
+        fit = fit.changed(chi2_p_value=chi2_p_value(chi2, width - 1))
+    return Inference(_coefficient_table(cohort, found, spread, method), method, spread, fit, fit.chi2)
 
 
-def coefficient_table(cohort: Cohort, found: Estimate, spread: Floats | None) -> list[Coefficient]:
+def _coefficient_table(cohort: Cohort, found: Estimate, spread: Floats, method: IntervalMethod) -> list[Coefficient]:
     """In the user's units, from the estimate and its covariance on the standardised sample."""
     to_user = to_units(cohort.centre, cohort.scale)
     estimates = to_user @ found.beta
-    if spread is None:
-        return equation_table(cohort.design.terms, estimates.tolist())
     errors = np.sqrt(np.abs(np.vecdot(to_user @ spread, to_user)))
-    method, table = interval_method(cohort, found), []
+    table = []
     profiled = _profiled_columns(cohort.sample, spread) if method == "profile" else set()
     for j, (term, estimate, error) in enumerate(zip(cohort.design.terms, estimates, errors, strict=True)):
         z = estimate / error if error > 0 and ESTIMATORS[found.estimator].has_tests else nan
@@ -90,16 +107,18 @@ def chi2_p_value(chi2: float, df: float) -> float | None:
     return finite(float(scipy.special.chdtrc(df, max(chi2, 0)))) if df else None
 
 
-def fit_statistics(cohort: Cohort, found: Estimate, iterations: int) -> FitStatistics:
-    """With the unpenalised, weighted likelihood. A penalised fit spends only its effective degrees of freedom."""
-    sample, estimator = cohort.sample, ESTIMATORS[found.estimator]
+def fit_statistics(samples: Iterable[Sample], found: Estimate, iterations: int) -> FitStatistics:
+    """With the unpenalised, weighted likelihood, averaged over the samples, and as yet with no p-value.
+
+    A penalised fit spends only its effective degrees of freedom.
+    """
+    deviances, null_deviances = [], []
+    for sample in samples:
+        deviances.append(-2 * sample.log_likelihood(sample.logits(found.beta)))
+        null_deviances.append(_null_deviance(sample))
     n_rows, width = sample.x.shape
-    deviance = -2 * sample.log_likelihood(sample.logits(found.beta))
-    null_deviance = _null_deviance(sample)
-    df = estimator.degrees_of_freedom(found)
-    chi2 = test = null_deviance - deviance if width > 1 else 0.0
-    if sample.needs_sandwich and estimator.has_tests and width > 1:
-        (test,) = drop_tests(sample, found, [np.arange(1, width)])
+    deviance, null_deviance = fmean(deviances), fmean(null_deviances)
+    df = ESTIMATORS[found.estimator].degrees_of_freedom(found)
     return FitStatistics(
         log_likelihood=-deviance / 2,
         deviance=deviance,
@@ -107,8 +126,8 @@ def fit_statistics(cohort: Cohort, found: Estimate, iterations: int) -> FitStati
         df_residual=n_rows - df,
         aic=deviance + 2 * df,
         bic=deviance + log(n_rows) * df,
-        chi2=chi2,
-        chi2_p_value=chi2_p_value(test, width - 1) if estimator.has_tests else None,
+        chi2=null_deviance - deviance if width > 1 else 0.0,
+        chi2_p_value=None,
         iterations=iterations,
     )
 

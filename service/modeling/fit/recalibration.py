@@ -85,6 +85,7 @@ def recalibrate(model: Model, model_id: str, table: Table, update: Recalibration
         centre=centre.tolist(),
         mean_offset=mean_offset(model.design.offset_of(tested.values), tested.weights),
         estimates=estimates.tolist(),
+        recalibrated_by=(intercept + slope * model.recalibrated_by[0], slope * model.recalibrated_by[1]),
     )
 
 

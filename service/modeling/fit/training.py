@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +10,9 @@ from service.errors import Unusable
 from service.modeling.data.cohort import Cohort
 from service.modeling.data.preparation import prepare, prepare_again
 from service.modeling.fit.cautions import column_notices
-from service.modeling.fit.inference import coefficient_table, fit_statistics, interval_method, spread_of
+from service.modeling.fit.developing import Developer, PooledModel
+from service.modeling.fit.inference import single_inference
+from service.modeling.fit.pooled_inference import pooled_inference
 from service.modeling.fit.sample_size import sample_size, sample_size_notices
 from service.modeling.fit.solving import check_start, solve, thinned
 from service.modeling.spec.model import Exclusion, Model, SampleSize, SelectionStep, Summary
@@ -19,7 +22,6 @@ from service.modeling.spec.recipe import Recipe
 from service.modeling.validate.threshold_notice import threshold_notices
 from service.modeling.work import Work
 from service.stats.arrays import Floats
-from service.stats.cost import development_seconds
 from service.stats.fit.estimators import Estimate, NotConverged
 from service.stats.fit.procedure import Procedure
 from service.stats.fit.separation import Separated
@@ -32,22 +34,23 @@ def train(table: Table, recipe: Recipe, work: Work) -> Model:
     recipe, candidates = prepared.recipe, prepared.cohort
     check_start(recipe, candidates.design.terms)
     procedure = procedure_of(recipe.changed(estimator="ml") if recipe.chooses_solver else recipe, candidates)
-    seconds = development_seconds(procedure, len(candidates.y), candidates.design.width, recipe.estimator == "firth")
-    work.reserve(seconds, "Use fewer predictors, no `select`, or a given `penalty`.")
+    developer = Developer(candidates, procedure, recipe.imputations, work.limits)
+    work.reserve(developer.seconds, "Use fewer predictors or `imputations`, no `select`, or a given `penalty`.")
     with explaining_failure(candidates, "in these rows"):
-        development = procedure.develop(candidates.sample)
+        developed = developer.develop()
 
-    names, blocks = list(candidates.design.blocks), procedure.blocks
+    cohort, names, blocks = developed.cohort, list(candidates.design.blocks), procedure.blocks
     steps = [
         SelectionStep(removed=names[step.block], df=len(blocks[step.block].columns), chi2=step.chi2, aic=step.aic)
-        for step in development.path
+        for step in developed.path
     ]
-    kept = [names[i] for i in procedure.kept_blocks(development)]
-    cohort = candidates if kept == names else candidates.keeping(candidates.design.keeping(kept))
-    found, trace = solve(cohort, development.estimate, recipe, work.limits)
-    spread = spread_of(cohort, found)
-    fit = fit_statistics(cohort, found, iterations=len(trace) - 1)
-    size, n_dropped = sample_size(candidates, fit.chi2), cohort.flow.n_dropped
+    found, trace = solve(cohort, replace(developed.estimate, beta=developed.beta), recipe, work.limits)
+    if isinstance(developed, PooledModel):
+        inference = pooled_inference(developed)
+    else:
+        inference = single_inference(cohort, found, iterations=len(trace) - 1)
+    size, n_dropped = sample_size(candidates, inference.observed_chi2), cohort.flow.n_dropped
+    spread = inference.covariance
     summary = Summary(
         origin="trained",
         outcome=recipe.outcome,
@@ -55,18 +58,19 @@ def train(table: Table, recipe: Recipe, work: Work) -> Model:
         threshold=recipe.threshold,
         labels=_labels(candidates, recipe),
         predictors=cohort.design.names,
-        coefficients=coefficient_table(cohort, found, spread),
+        coefficients=inference.coefficients,
         estimator=found.estimator,
         solver=recipe.solver,
         penalty=found.penalty or None,
-        interval_method=interval_method(cohort, found),
+        interval_method=inference.interval_method,
+        imputations=developer.imputations.count if developer.imputations else None,
         excluded=[Exclusion(column=name, reason=reason) for name, reason in prepared.excluded.items()],
         n_rows=len(cohort.y),
         n_events=int(cohort.y.sum()),
         n_dropped=n_dropped,
         flow=cohort.flow,
         n_missing=prepared.gaps,
-        fit=fit,
+        fit=inference.fit,
         sample_size=size,
         selection=steps if recipe.select else None,
         recipe=recipe,

@@ -14,6 +14,9 @@ from service.modeling.spec.recipe import Label
 from service.stats.arrays import Bools, Floats
 from service.stats.metrics.measures import above
 
+GAPS = "(Missing values)"
+"""The contribution of taking the mean risk over what the gaps could be, in place of their typical values."""
+
 
 class Explanation(TypedDict):
     """`baseline`, the average patient's log-odds, plus the contributions is `log_odds`."""
@@ -71,10 +74,14 @@ def _explanations(model: Model, scores: Scores) -> list[Explanation]:
         raise Unusable("no_average_patient", detail)
     baseline, contributions = model.estimates[0] + model.mean_offset, _contributions(model, scores)
     each = np.array(list(contributions.values())).reshape(len(contributions), len(scores.logit)).T.tolist()
-    return [
+    explanations: list[Explanation] = [
         {"baseline": baseline, "contributions": dict(zip(contributions, own, strict=True)), "log_odds": log_odds}
         for own, log_odds in zip(each, scores.logit.tolist(), strict=True)
     ]
+    if scores.gap_effect is not None:
+        for i, _ in _marked(scores.imputed):
+            explanations[i]["contributions"][GAPS] = float(scores.gap_effect[i])
+    return explanations
 
 
 def _contributions(model: Model, scores: Scores) -> dict[str, Floats]:

@@ -7,10 +7,11 @@ import numpy as np
 
 from service.errors import Unusable, shown
 from service.modeling.design.design import Design
+from service.modeling.predict.gaps import possible_logits
 from service.modeling.predict.patients import Absent, Patients
 from service.modeling.spec.model import Model
 from service.modeling.spec.recipe import LARGEST
-from service.stats.arrays import Bools, Floats, blocks
+from service.stats.arrays import Bools, Floats, blocks, quadratic
 from service.stats.fit.likelihood import Z95, expit
 
 SIDES = np.array([[0.0], [-Z95], [Z95]])
@@ -32,9 +33,12 @@ class Scores:
     extrapolated: Bools | None = None
     imputed: Bools | None = None
     faults: Bools | None = None
+    gap_effect: Floats | None = None
+    """Under multiple imputation: `logit`, less the log-odds at `values`."""
 
 
-def score(model: Model, patients: Patients, extrapolate: bool) -> Scores:
+def score(model: Model, patients: Patients, extrapolate: bool, for_validation: bool = False) -> Scores:
+    """Validation needs no intervals and, as training does, keeps a row whose every value is imputed."""
     design, values = model.design, patients.values
     floor, low, high, ceiling = design.limits
     familiar = (values >= low) & (values <= high)
@@ -53,15 +57,22 @@ def score(model: Model, patients: Patients, extrapolate: bool) -> Scores:
     gaps = np.isnan(values)
     # An expression may do without a value, so there a gap is a fault only if it leaves a predictor missing.
     faults = ~(allowed | gaps) if design.imputer or design.derived else ~allowed
+    if design.imputer and not for_validation:
+        faults |= gaps.all(axis=0)
     filled = design.fill(np.where(faults.any(axis=0), low, values))
     if design.derived:
         faults |= _underivable(design, filled, extrapolate) & ~faults.any(axis=0)
     usable = ~faults.any(axis=0)
     results = np.full((4, values.shape[1]), np.nan)
     results[:, usable] = risks(model, filled[:, usable])
+    incomplete, gap_effect = usable & gaps.any(axis=0), None
+    if design.imputer and incomplete.any() and (design.imputer.is_multiple or not for_validation):
+        filled_logits = results[0].copy()
+        results[:, incomplete] = _risks_with_gaps(model, values[:, incomplete], filled[:, incomplete])
+        gap_effect = np.where(incomplete, results[0] - filled_logits, 0) if design.imputer.is_multiple else None
     marks = (~familiar & ~gaps & usable, gaps & usable & (design.imputer is not None), faults)
     extrapolated, filled_in, faulty = (mark if mark.any() else None for mark in marks)
-    return Scores(filled, results[0], results[1], results[2], results[3], extrapolated, filled_in, faulty)
+    return Scores(filled, results[0], results[1], results[2], results[3], extrapolated, filled_in, faulty, gap_effect)
 
 
 def score_all(model: Model, patients: Patients, extrapolate: bool) -> Scores:
@@ -94,6 +105,21 @@ def risks(model: Model, values: Floats) -> tuple[Floats, Floats, Floats, Floats]
         logits += offset
     probability, lower, upper = expit(logits)
     return logits[0], probability, lower, upper
+
+
+def _risks_with_gaps(model: Model, measured: Floats, filled: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """As `risks`. The interval adds the variance of the log-odds over what the gaps could be."""
+    design, centre = model.design, np.array(model.centre or [0.0] * len(model.beta))
+    assert design.imputer
+    logit = middle = model.logits(filled)
+    possible = possible_logits(design, model.beta, centre, measured, logit, model.recalibrated_by)
+    if design.imputer.is_multiple:
+        logit, middle = possible.of_mean_risk, possible.mean
+    half = np.full(len(logit), np.nan)
+    if model.spread is not None:
+        half = Z95 * np.sqrt(np.abs(quadratic(model.centred_terms(filled).T, model.spread)) + possible.variance)
+    # A few high risks among many low ones can carry their mean outside the interval.
+    return logit, expit(logit), expit(np.minimum(middle - half, logit)), expit(np.maximum(middle + half, logit))
 
 
 def fault(design: Design, patients: Patients, j: int, i: int) -> str:
@@ -130,6 +156,8 @@ def _reason(design: Design, j: int, cell: object, values: Floats) -> str:
         return cell.reason(predictor.name, design)
     if isnan(value) and not design.imputer:
         return "The value is missing. Only a model that imputes (see `missing`) can do without it."
+    if np.isnan(values).all():
+        return "Every value is missing, so there is nothing to impute from. Send at least one."
     try:
         predictor.read(cell)
     except Unusable as error:

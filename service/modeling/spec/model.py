@@ -16,7 +16,7 @@ from service.schema import Schema
 from service.stats.arrays import Floats
 from service.stats.fit.estimators import EstimatorName
 
-IntervalMethod = Literal["wald", "robust", "profile", "posterior"]
+IntervalMethod = Literal["wald", "robust", "profile", "posterior", "pooled"]
 Refit = Literal["intercept", "intercept_slope"]
 ExclusionReason = Literal[
     "identifier", "date", "free text", "too many levels", "empty", "constant", "linear combination of earlier columns"
@@ -132,6 +132,8 @@ class Summary(Schema):
     solver: str | None = None
     penalty: float | None = None
     interval_method: IntervalMethod | None = None
+    imputations: int | None = None
+    """How many imputed samples were pooled. Null unless `missing` is multiple and some values were missing."""
     excluded: list[Exclusion] = Field(default_factory=list)
     n_rows: int | None = None
     n_events: int | None = None
@@ -176,6 +178,8 @@ class Model(Schema):
     covariance: list[list[float]] | None = None
     """Of `estimates`."""
     trace: Trace | None = None
+    recalibrated_by: tuple[float, float] = (0, 1)
+    """The intercept and slope that carry the log-odds of the model that was first fitted to this one's."""
 
     @cached_property
     def beta(self) -> Floats:

@@ -22,6 +22,8 @@ def check_recipe(recipe: Recipe) -> None:
         "`solver` and `start` are for maximum likelihood": recipe.chooses_solver
         and not estimator.is_maximum_likelihood,
         '`keep` needs `select` or `estimator: "lasso"`': recipe.keep and not (recipe.select or estimator.is_sparse),
+        '`solver` and `start` cannot be used with `missing: "multiple"`': recipe.chooses_solver
+        and recipe.missing == "multiple",
         '`imputations` needs `missing: "multiple"`': recipe.imputations and recipe.missing != "multiple",
     }
     for message, conflict in conflicts.items():

@@ -10,6 +10,7 @@ from typing_extensions import TypedDict
 
 from service.errors import Unusable
 from service.modeling.data.cohort import Cohort
+from service.modeling.fit.imputations import refuse_pooled
 from service.modeling.fit.training import candidate_cohort, explaining_failure, recipe_of
 from service.modeling.spec.model import Model
 from service.modeling.validate.answers import Confusion, Intervals, Metrics
@@ -75,6 +76,7 @@ class Classifier:
 
 def classifiers(model: Model, cohort: Cohort, threshold: float) -> dict[ClassifierName, Classifier]:
     """The three fits to the model's `fitted_cohort`, with no cross-validation."""
+    refuse_pooled(model, "A comparison with the discriminant and the linear model")
     fit = least_squares(Products.of(cohort.sample))
     if fit.is_perfect:
         detail = "A linear function of the predictors equals the outcome, so no discriminant exists. Use fewer of them."

@@ -227,7 +227,7 @@ def _likelihood_ratio(pair: Pair) -> LikelihoodRatio | None:
     fits = []
     for one in pair:
         summary = one.model.summary
-        if summary.estimator != "ml" or summary.selection is not None or summary.fit is None:
+        if summary.estimator != "ml" or summary.selection is not None or summary.fit is None or summary.imputations:
             return None
         fits.append((fitted_cohort(one.model, one.table).sample, summary.fit.log_likelihood))
     (smaller, of_smaller), (larger, of_larger) = sorted(fits, key=lambda fit: fit[0].x.shape[1])

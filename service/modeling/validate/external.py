@@ -46,7 +46,7 @@ def apply_to(model: Model, table: Table, options: NewData, limits: Limits | None
         model.design.check(limits, len(rows))
 
     patients = Patients(review.values[:, rows], lambda j, i: _quotable_cell(review, j, int(rows[i])))
-    scores = score(model, patients, extrapolate=True)
+    scores = score(model, patients, extrapolate=True, for_validation=True)
     if scores.faults is not None:
         raise _bad_rows(model, patients, scores.faults, rows)
     n_rarer = int(min(y.sum(), len(y) - y.sum()))

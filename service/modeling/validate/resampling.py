@@ -14,8 +14,10 @@ import numpy as np
 
 from service.errors import Unusable
 from service.modeling.data.cohort import Cohort
+from service.modeling.fit.developing import Developer
 from service.modeling.fit.training import procedure_of
 from service.modeling.spec.recipe import Recipe
+from service.modeling.validate.imputing_refitter import imputing_refitter
 from service.modeling.validate.refitter import Refitter, procedure_refitter
 from service.modeling.validate.unseen import UnseenLevels
 from service.modeling.work import Work
@@ -88,8 +90,10 @@ class Resampler:
             raise Unusable("too_few_patients", "Resampling needs at least two patients with each value of the outcome.")
 
     @classmethod
-    def of(cls, cohort: Cohort, recipe: Recipe, work: Work, refitter: Refitter | None = None) -> Self:
+    def of(cls, cohort: Cohort, recipe: Recipe, work: Work) -> Self:
         procedure = procedure_of(recipe, cohort)
+        developer = Developer(cohort, procedure, recipe.imputations, work.limits)
+        refitter = imputing_refitter(developer) if developer.depends_on_gaps else None
         # A penalty on the coefficients depends on the axes, so only the other estimators may change them.
         if cohort.design.knots and not procedure.estimator.takes_penalty:
             sample, axes = cohort.untangled()

@@ -6,7 +6,7 @@ from functools import reduce
 
 import numpy as np
 
-from service.stats.arrays import Floats, Ints
+from service.stats.arrays import Ints
 from service.stats.fit.estimators import covariance
 from service.stats.fit.interface import Estimate
 from service.stats.fit.likelihood import Sample
@@ -50,10 +50,6 @@ def pool(samples: Sequence[Sample], columns: Ints, fits: Sequence[Estimate]) -> 
     first = samples[0]
     n_units = len(first.y) if first.patients is None else len(np.unique(first.patients))
     return Pooled(np.array([fit.beta for fit in fits]), np.mean(spreads, axis=0), max(n_units - len(columns), 1))
-
-
-def mean_log_likelihood(samples: Sequence[Sample], beta: Floats) -> float:
-    return float(np.mean([sample.log_likelihood(sample.logits(beta)) for sample in samples]))
 
 
 def _fit_each(procedure: Procedure, samples: Sequence[Sample], columns: Ints) -> list[Estimate]:

@@ -62,12 +62,13 @@ class Procedure:
 
     def kept_blocks(self, development: Development) -> list[int]:
         """The indices of the blocks that the developed model has terms for."""
-        return [i for i, block in enumerate(self.blocks) if np.isin(block.columns, development.columns).any()]
+        is_kept = development.widen(np.ones(len(development.columns))) > 0
+        return self._held_by([block for block in self.blocks if is_kept[block.columns].any()])
 
     def develop(self, sample: Sample) -> Development:
         return self._develop(sample, sample, np.arange(sample.x.shape[1]), None)
 
-    def repeat(self, sample: Sample, rows: Ints, full: Development) -> Development:
+    def repeat(self, sample: Sample, rows: Ints, full: Development | None) -> Development:
         """Develop again on these rows of the sample, which are sorted and may lack a level or hold a row twice."""
         fold = tuning = sample.take(rows)
         if self.is_tuned and fold.patients is None and (np.diff(rows) == 0).any():
@@ -106,8 +107,8 @@ class Procedure:
     def without_zeros(self, development: Development) -> Development:
         """Drop each block whose coefficients are all zero, unless an interaction that stays holds it."""
         beta = development.widen(development.estimate.beta)
-        used = [block.predictors for block in self.blocks if beta[block.columns].any()]
-        unused = [block for block in self.removable if not any(block.predictors <= names for names in used)]
+        used = set(self._held_by([block for block in self.blocks if beta[block.columns].any() or self._is_kept(block)]))
+        unused = [block for i, block in enumerate(self.blocks) if i not in used]
         places = np.flatnonzero(~np.isin(development.columns, [j for block in unused for j in block.columns]))
         return replace(development, columns=development.columns[places], estimate=development.estimate.keep(places))
 
@@ -119,6 +120,12 @@ class Procedure:
             path = [replace(step, block=self.blocks.index(removable[step.block])) for step in steps]
         development = Development(sample.x.shape[1], columns, self.fit(tuning, columns, near), path)
         return self.without_zeros(development) if self.estimator.is_sparse else development
+
+    def _held_by(self, chosen: Sequence[Block]) -> list[int]:
+        """The indices of these blocks, and of the predictors in their interactions."""
+        held = {block.predictors for block in chosen}
+        held |= {frozenset([name]) for predictors in held for name in predictors}
+        return [i for i, block in enumerate(self.blocks) if block.predictors in held]
 
     def _is_kept(self, block: Block) -> bool:
         return len(block.predictors) == 1 and block.predictors <= self.keep

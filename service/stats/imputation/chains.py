@@ -16,6 +16,7 @@ from service.stats.arrays import Bools, Floats, Ints, invert
 from service.stats.fit.likelihood import Sample, expit
 from service.stats.fit.newton import constant_model
 from service.stats.imputation.gaussian import SHRINKAGE
+from service.stats.imputation.lattice import POINTS
 from service.stats.imputation.variables import Continuous, Variable, column_slices, to_columns
 
 BATCH_CELLS = 2**21
@@ -51,6 +52,7 @@ class Encoder:
     """Some of the model's terms, as a function of some of the inputs.
 
     `encode` maps values (inputs, n) to standardised terms (columns, n). Column p, after the last term, is the offset.
+    That is NaN where the values give no terms.
     """
 
     inputs: Ints
@@ -58,20 +60,23 @@ class Encoder:
     encode: Callable[[Floats], Floats]
 
 
-@dataclass(frozen=True, eq=False)
-class Incomplete:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class IncompleteRows:
     """Rows with `gaps` (inputs, n). `values` and `sample` hold one filling of them.
 
-    For each input with gaps, `encoders` gives the terms that depend on it.
+    `complete` gives rows' completions without regard to the outcome, at some of the lattice's points. For each input
+    with gaps, `terms_of` has the terms that depend on it.
     """
 
     sample: Sample
     variables: Sequence[Variable]
     values: Floats
     gaps: Bools
-    encoders: Mapping[int, Encoder]
+    complete: Callable[[Floats, Ints], Floats]
+    all_terms: Encoder
+    terms_of: Mapping[int, Encoder]
 
-    def take(self, rows: Ints) -> "Incomplete":
+    def take(self, rows: Ints) -> "IncompleteRows":
         return replace(self, sample=self.sample.take(rows), values=self.values[:, rows], gaps=self.gaps[:, rows])
 
     @property
@@ -82,7 +87,7 @@ class Incomplete:
         return min(max(cycles, FEWEST_CYCLES), MOST_CYCLES)
 
 
-def draw_imputations(data: Incomplete, count: int, rng: np.random.Generator) -> Iterator[Sample]:
+def draw_imputations(data: IncompleteRows, count: int, rng: np.random.Generator) -> Iterator[Sample]:
     """`count` completed samples, each from a chain of its own."""
     size = max(BATCH_CELLS // data.sample.x.size, 1)
     for first in range(0, count, size):
@@ -101,16 +106,17 @@ class _Chains:
     The last term is the offset, whose coefficient stays 1.
     """
 
-    def __init__(self, data: Incomplete, n_chains: int, rng: np.random.Generator) -> None:
+    def __init__(self, data: IncompleteRows, n_chains: int, rng: np.random.Generator) -> None:
         sample, self.data, self.rng = data.sample, data, rng
         n_rows, width = sample.x.shape
         patients = np.arange(n_rows) if sample.patients is None else sample.patients
         self.weights = sample.weighted(rng.exponential(size=(n_chains, patients.max() + 1))[:, patients])
         self.slices = column_slices(data.variables)
-        self.values = np.tile(data.values, (n_chains, 1, 1))
-        self.columns = np.tile(to_columns(data.variables, data.values), (n_chains, 1, 1))
-        offset = np.zeros(n_rows) if sample.offset is None else sample.offset
-        self.terms = np.tile(np.vstack([sample.x.T, offset]), (n_chains, 1, 1))
+        values, terms = _start(data, n_chains, rng)
+        self.values, self.columns, self.terms = (
+            np.ascontiguousarray(array.transpose(2, 0, 1))
+            for array in (values, to_columns(data.variables, values), terms)
+        )
         self.beta = np.tile(np.r_[constant_model(sample), 1], (n_chains, 1))
         # Zellner's prior, on the terms' covariance, treats a spline's nearly collinear terms as fairly as others.
         self.products = sample.x.T @ sample.x / n_rows
@@ -120,7 +126,7 @@ class _Chains:
     def cycle(self) -> None:
         mean, precision = self._moments()
         eta = np.vecmat(self.beta, self.terms)
-        for j in self.data.encoders:
+        for j in self.data.terms_of:
             self._redraw(j, mean, precision, eta)
         self.refit_outcome()
 
@@ -150,7 +156,7 @@ class _Chains:
 
         A proposal from f is accepted with the chance P(y | inputs), which makes it an exact draw.
         """
-        variable, encoder, own = self.data.variables[j], self.data.encoders[j], self.slices[j]
+        variable, encoder, own = self.data.variables[j], self.data.terms_of[j], self.slices[j]
         rows = np.flatnonzero(self.data.gaps[j])
         covariance = invert(precision[:, own, own])
         regression = covariance @ precision[:, own]
@@ -192,6 +198,18 @@ class _Chains:
         self.columns[chain, own, row] = variable.columns(inputs[place]).T
         self.terms[chain, encoder.columns[:, None], row] = terms
         eta[chain, row] = rest + np.einsum("cg,cg->g", beta, terms)
+
+
+def _start(data: IncompleteRows, n_chains: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Values (inputs, n, m) drawn without the outcome, and their terms (p + 1, n, m)."""
+    n_rows = len(data.sample.y)
+    values = data.complete(np.where(data.gaps, np.nan, data.values), rng.integers(POINTS, size=(n_rows, n_chains)))
+    terms = data.all_terms.encode(values.reshape(len(values), -1)).reshape(-1, n_rows, n_chains)
+    rows, chains = np.nonzero(np.isnan(terms[-1]))
+    if len(rows):
+        values[:, rows, chains] = data.values[:, rows]
+        terms[:, rows, chains] = data.all_terms.encode(data.values[:, rows])
+    return values, terms
 
 
 Proposals = Callable[[Ints, int], Floats]

@@ -14,6 +14,9 @@ SCORES = np.linspace(-3, 3, 13)
 
 SHARES = np.array([NormalDist().cdf(score) for score in SCORES])
 
+SMOOTHING = 5
+"""Each quantile blends this many values, so that a stored model repeats no patient's own."""
+
 
 @dataclass(frozen=True, eq=False)
 class Continuous:
@@ -70,8 +73,12 @@ Variable = Continuous | Discrete
 
 
 def quantiles_of(values: Floats) -> Floats:
-    """Of the values that are present, at `SCORES`."""
-    return np.nanquantile(values, SHARES)
+    """Of the values that are present, at `SCORES`, after a running mean over them in order."""
+    ordered = np.pad(np.sort(values[~np.isnan(values)]), SMOOTHING // 2, mode="edge")
+    windows = np.lib.stride_tricks.sliding_window_view(ordered, SMOOTHING)
+    smoothed = windows.mean(axis=1).clip(windows[:, 0], windows[:, -1])  # Rounding must not part tied values.
+    quantiles: Floats = np.quantile(smoothed, SHARES)
+    return quantiles
 
 
 def to_columns(variables: Sequence[Variable], values: Floats) -> Floats:
