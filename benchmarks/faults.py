@@ -46,6 +46,8 @@ HALF_STORED = {
     "rows without their dataset": """SELECT dataset FROM evaluation_row_pieces
         WHERE dataset NOT IN (SELECT id FROM datasets)
         UNION SELECT dataset FROM job_contents WHERE dataset NOT IN (SELECT id FROM datasets)""",
+    "an ended job without its answer": """SELECT job FROM job_contents JOIN jobs ON id = job
+        WHERE status IN ('succeeded', 'failed') AND job NOT IN (SELECT job FROM job_answer_pieces)""",
     "a write without its audit entry": """SELECT id FROM datasets UNION SELECT id FROM models UNION SELECT id FROM jobs
         UNION SELECT id FROM evaluations UNION SELECT name FROM api_keys EXCEPT SELECT resource FROM audit""",
     "an audit entry without its write": """SELECT resource FROM audit WHERE action = 'upload_dataset'

@@ -16,7 +16,7 @@ from service.store.audit import disclose
 from service.store.database import Database
 from service.store.models import Version, find_model
 from service.store.paging import Page, Paging
-from service.store.predictions import Row, find_prediction, list_predictions, set_outcome
+from service.store.predictions import PredictionRow, find_prediction, list_predictions, set_outcome
 
 Subject = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]+$")]
 
@@ -72,7 +72,7 @@ def list_stored(database: Database, query: PredictionQuery) -> Page[StoredPredic
     return {"items": items, "total": page["total"], "limit": page["limit"], "offset": page["offset"]}
 
 
-def _describe(version: Version, row: Row) -> StoredPrediction:
+def _describe(version: Version, row: PredictionRow) -> StoredPrediction:
     values = zip(version.model.design.inputs, np.frombuffer(row["inputs"], "<f8").tolist(), strict=True)
     prediction: Prediction = orjson.loads(row["result"])
     return {

@@ -18,7 +18,7 @@ HISTORY = sa.select(*predictions.c["subject", "created_at", "inputs", "logit", "
 ROWS_AT_ONCE = 20_000
 
 
-class Row(TypedDict):
+class PredictionRow(TypedDict):
     """`position` is the patient's place in the call."""
 
     id: str
@@ -52,15 +52,15 @@ class Selection:
         )
 
 
-def find_prediction(database: Database, prediction_id: str) -> Row:
+def find_prediction(database: Database, prediction_id: str) -> PredictionRow:
     with database.reading() as connection:
         row = connection.execute(predictions.select().where(predictions.c.id == prediction_id)).mappings().first()
     if row is None:
         raise _not_found(prediction_id)
-    return cast(Row, row)
+    return cast(PredictionRow, row)
 
 
-def list_predictions(database: Database, model: str | None, subject: str | None, paging: Paging) -> Page[Row]:
+def list_predictions(database: Database, model: str | None, subject: str | None, paging: Paging) -> Page[PredictionRow]:
     given = {name: value for name, value in {"model": model, "subject": subject}.items() if value is not None}
     return page_of(database, predictions.select().filter_by(**given), paging)
 
