@@ -144,7 +144,7 @@ def _with_named_pages(document: dict[str, Any]) -> dict[str, Any]:
 def _complete_operation(operation: dict[str, Any], route: GuardedRoute, schemas: dict[str, Any]) -> None:
     responses = operation["responses"]
     for content in operation.get("requestBody", {}).get("content", {}).values():
-        schemas.update(content.get("schema", {}).pop("$defs", {}))
+        _share_schema(content, schemas)
     if route.needs.scope != "nothing":
         operation["security"] = [{"key": []}]
         operation["description"] = f"{operation.get('description', '')}\n\nScope: `{route.needs.scope}`.".strip()
@@ -160,6 +160,15 @@ def _complete_operation(operation: dict[str, Any], route: GuardedRoute, schemas:
     for status in _refusals_of(operation, route):
         responses.setdefault(str(status), _refusal(route, status))
     operation["responses"] = dict(sorted(responses.items()))
+
+
+def _share_schema(content: dict[str, Any], schemas: dict[str, Any]) -> None:
+    """Move a bare endpoint's schema among the named ones, where FastAPI puts the others."""
+    schema = content.get("schema", {})
+    schemas.update(schema.pop("$defs", {}))
+    if "title" in schema and "properties" in schema:
+        schemas[schema["title"]] = schema
+        content["schema"] = {"$ref": REFERENCE.format(model=schema["title"])}
 
 
 def _refusals_of(operation: dict[str, Any], route: GuardedRoute) -> list[int]:
