@@ -99,6 +99,7 @@ def create_app() -> FastAPI:
         version=version("clinlogit"),
         description=DESCRIPTION,
         openapi_tags=[{"name": tag} for tag in TAGS],
+        separate_input_output_schemas=False,
         docs_url=None,
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},

@@ -28,7 +28,7 @@ def document(lite):
 
 
 def test_every_example_succeeds_from_the_top_of_the_page_down(start_service, document):
-    service, linked, job_request = start_service(), {}, None
+    service, linked = start_service(), {}
     kept = service.train(THERAPY, "RES", name="therapy")
     service.upload(THERAPY, name="therapy-study")
     sections = [tag["name"] for tag in document["tags"]]
@@ -40,14 +40,14 @@ def test_every_example_succeeds_from_the_top_of_the_page_down(start_service, doc
             if values := examples(parameter) or examples(parameter["schema"]):
                 given[parameter["in"]][parameter["name"]] = values[0]
         if operation["operationId"] == "cancel_job":  # As the page does, since the first job may have ended.
-            given["path"]["job"] = service.http.send(job_request).json()["id"]
+            study = examples(document["paths"]["/simulations"]["post"]["requestBody"]["content"]["application/json"])[0]
+            given["path"]["job"] = service.submit("/simulations", **study | {"replicates": 100_000}).split("/")[-1]
         body = next(iter(operation.get("requestBody", {}).get("content", {"": {}}).values()))
         for place, example in enumerate(examples(body) or [None]):
             content = {"content" if isinstance(example, str) else "json": example}
             url = path.format(**given["path"])
             response = service.http.request(method, url, params=given["query"], headers=given["header"], **content)
             assert response.is_success, f"{method} {url}: {response.text[:500]}"
-            job_request = response.request if response.status_code == 202 else job_request
             if place == 0:
                 linked |= links_of(operation, response)
 

@@ -19,14 +19,14 @@ class LevelChoice(TypedDict):
 
 
 class InputDescription(TypedDict):
-    """A `number` may have a `unit` and a `range`. The other types have `levels`.
+    """A `number` may have a `unit` and a `range`. A `date` is sent as `2024-01-31`. The other types have `levels`.
 
     `range` is that of the training rows, rounded outwards, or else an imported equation's own.
-    Levels that few training rows hold are not listed, but /predict takes them.
+    Levels that fewer than ten training rows hold are not listed, but /predict takes them.
     """
 
     name: str
-    type: Literal["number", "binary", "category"]
+    type: Literal["number", "date", "binary", "category"]
     unit: str | None
     range: tuple[float, float] | None
     levels: list[LevelChoice]
@@ -34,11 +34,17 @@ class InputDescription(TypedDict):
 
 
 class ModelInputs(TypedDict):
-    """`imputes` tells whether a value may be null, and `explains` whether /predict takes `explain`."""
+    """With a `horizon`, the risk is that of the event by then: in `time_unit`, or else that of the column `time`.
+
+    `imputes` tells whether any value may be null, and `explains` whether /predict takes `explain`.
+    """
 
     model: str
     outcome: str
     event: Label
+    horizon: float | None
+    time: str | None
+    time_unit: str | None
     threshold: float
     labels: dict[str, str]
     inputs: list[InputDescription]
@@ -47,13 +53,18 @@ class ModelInputs(TypedDict):
 
 
 def describe_inputs(version: Version) -> ModelInputs:
-    model = version.model
+    model, outcome = version.model, version.model.outcome
+    time = outcome.follow_up.time if outcome.follow_up else None
+    named = {outcome.column, time, *model.design.variables}
     return ModelInputs(
         model=version.id,
-        outcome=model.outcome.column,
-        event=model.outcome.event,
+        outcome=outcome.column,
+        event=outcome.event,
+        horizon=outcome.horizon,
+        time=time,
+        time_unit=outcome.time_unit,
         threshold=model.summary.threshold,
-        labels={},
+        labels={column: label for column, label in model.summary.labels.items() if column in named},
         inputs=[_describe(column) for column in model.design.inputs],
         imputes=model.design.imputer is not None,
         explains=model.centre is not None,
@@ -65,14 +76,24 @@ def _describe(column: Input) -> InputDescription:
         name=column.name, type="number", unit=None, range=None, levels=[], has_unlisted_levels=False
     )
     if not isinstance(column, Numeric):
-        listed = sorted_levels(column.levels)
-        choices = [_choice(column, level, column.levels.index(level)) for level in listed]
-        described.update({"type": "category", "levels": choices, "has_unlisted_levels": False})
+        common = {level: code for code, level in enumerate(column.levels) if level not in column.rare}
+        choices = [_choice(column, level, common[level]) for level in sorted_levels(list(common))]
+        described.update({"type": "category", "levels": choices, "has_unlisted_levels": bool(column.rare)})
+    elif column.date:
+        described.update({"type": "date"})
     elif column.binary:
         described.update({"type": "binary", "levels": [_choice(column, str(code), code) for code in (0, 1)]})
     else:
-        described.update({"unit": column.unit, "range": rounded_range(column) if column.range else column.fences})
+        described.update({"unit": column.unit, "range": _range(column)})
     return described
+
+
+def _range(column: Numeric) -> tuple[float, float] | None:
+    """Never wider than the fences, which a user may have set inside the training rows' range."""
+    if column.range is None or (ends := rounded_range(column)) is None:
+        return column.fences
+    floor, _, _, ceiling = column.limits
+    return max(ends[0], floor), min(ends[1], ceiling)
 
 
 def _choice(column: Input, level: str, code: int) -> LevelChoice:

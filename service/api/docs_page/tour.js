@@ -50,13 +50,14 @@ function followLinks(operation, request, response) {
       if (id) ui.specActions.changeParam([target.path, target.method], name, "path", id);
     }
   }
-  if (response.status === 202) tourJob = { id: response.body.id, request };
+  if (response.status === 202 && operation.operationId === "simulate_study") tourJob = { id: response.body.id, request };
   return response;
 }
 
-/** The tour's job ends within seconds, and only one that has not ended can be cancelled. */
+/** Only a job that has not ended can be cancelled, so the tour's simulation starts again, and this time is long. */
 async function restartJob(cancelling) {
   const { url, method, headers, body } = tourJob.request;
-  const job = await (await fetch(url, { method, headers, body })).json();
+  const long = JSON.stringify({ ...JSON.parse(body), replicates: 100_000 });
+  const job = await (await fetch(url, { method, headers, body: long })).json();
   cancelling.url = cancelling.url.replace(tourJob.id, job.id);
 }

@@ -45,12 +45,13 @@ export const day = (moment) => new Date(moment).toLocaleDateString("en-GB", { da
 export const moment = (time) => new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
 export const unitName = (unit) => own(UNITS, unit) ?? unit;
 export const fileName = (dataset) => dataset.name ?? `Unnamed file of ${moment(dataset.created_at)}`;
+export const versionName = (id) => id.replace("@", ", version ");
 export const labelOf = (model, column) => own(model.labels, column) ?? column;
 
-/** Such as "died = yes". */
+/** Such as "died = yes within 5 years". It takes a model, or the description of its inputs. */
 export function eventOf(model) {
-  const horizon = model.horizon ?? model.recipe?.follow_up?.horizon;
-  const time = model.recipe?.follow_up?.time ?? model.time;
-  const by = horizon == null ? "" : ` by ${time ? labelOf(model, time) : "time"} ${horizon}`;
-  return `${labelOf(model, model.outcome)} = ${model.event}${by}`;
+  const { horizon, time_unit, time = model.recipe?.follow_up?.time } = model;
+  const event = `${labelOf(model, model.outcome)} = ${model.event}`;
+  if (horizon == null) return event;
+  return time_unit ? `${event} within ${horizon} ${unitName(time_unit)}` : `${event} by ${labelOf(model, time) ?? "time"} = ${horizon}`;
 }

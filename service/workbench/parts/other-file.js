@@ -1,12 +1,13 @@
 // Choose a file to use a model on, or bring one, and say how its columns give the model's.
 
 import { path, read, readAll } from "../lib/api.js";
-import { h } from "../lib/dom.js";
+import { fill, h } from "../lib/dom.js";
 import { counted, fileName, moment } from "../lib/format.js";
 import { stated } from "../lib/objects.js";
 import { openDialog } from "./dialog.js";
 import { selectField } from "./fields.js";
 import { button, folded } from "./layout.js";
+import { cautions } from "./refusals.js";
 import { deriveField, extrapolateField, whereField } from "./study-fields.js";
 import { uploadForm } from "./upload.js";
 
@@ -36,12 +37,15 @@ export function otherFile(files, options = {}) {
   const derive = deriveField({}, DERIVE_HINT);
   const extrapolate = extrapolateField();
 
+  const warnings = h("div", { class: "stack" });
+
   function bring() {
     openDialog("Bring a file", (close) => uploadForm((file) => (close(), choose(file)), button("Close", close)));
   }
 
   function choose(file) {
     files = [file, ...files];
+    fill(warnings, cautions(file.warnings));
     dataset.offer(choices(), file.id);
     dataset.control.dispatchEvent(new Event("input", { bubbles: true }));
   }
@@ -65,6 +69,7 @@ export function otherFile(files, options = {}) {
     "div",
     { class: "stack" },
     h("div", { class: "line" }, dataset, button("Bring a file", bring)),
+    warnings,
     folded("If its rows, names or units differ", where, derive, extrapolate),
   );
   return { node, read: request, onColumns };

@@ -114,3 +114,9 @@ export function byGroup(title, groups, nameOf) {
   ]);
   return table(title, [title, "Patients", ...names.map((name) => MEASURES[name][0])], rows);
 }
+
+export function rowsLeftOut(flow) {
+  const rows = Object.entries(flow?.left_out ?? {}).filter(([, n]) => n > 0);
+  const cells = rows.map(([reason, n]) => [LEAVING_REASONS[reason] ?? reason, count(n)]);
+  return rows.length > 0 && table("Rows left out", ["Rows left out", `Of ${count(flow.n_file)}`], cells);
+}

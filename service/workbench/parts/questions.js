@@ -6,6 +6,13 @@ import { radioField } from "./fields.js";
 import { muted } from "./layout.js";
 import { plain } from "./refusals.js";
 
+/** The answers stand in for the sentences that tell a programmer what to send. Advice that no answer gives stays. */
+function withoutRemedies(detail) {
+  const isRemedy = (sentence) => sentence.includes("`") && !/`(derive|follow_up)`/.test(sentence);
+  const [first, ...rest] = detail.split(/(?<=[.?]) (?=[A-Z])/);
+  return [first, ...rest.filter((sentence) => !isRemedy(sentence))].join(" ");
+}
+
 export function questionnaire() {
   const asked = new Map();
   const list = h("div", { class: "stack" });
@@ -23,7 +30,7 @@ export function questionnaire() {
     const fresh = questions.filter((question) => question.answers.length > 0 && !asked.has(keyOf(question)));
     for (const question of fresh) {
       const choices = question.answers.map((answer) => [answer.set, plain(answer.label)]);
-      asked.set(keyOf(question), radioField({ label: plain(question.detail), choices }));
+      asked.set(keyOf(question), radioField({ label: plain(withoutRemedies(question.detail)), choices }));
       list.append(asked.get(keyOf(question)).node);
     }
     node.hidden = asked.size === 0;

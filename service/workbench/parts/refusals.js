@@ -14,6 +14,9 @@ const OWN_WORDS = new Map([
   ["binding_missing", "Record systems use the live version, and this one is not yet connected to them. Ask IT."],
 ]);
 
+/** A model's page says this in its own way. */
+const ABOUT_VERSIONS = ["not_live", "newer_version"];
+
 const RIGHTS = { predict: "calculate risks", read: "see files and models", train: "change files and models" };
 
 /** What the workbench calls the request fields that the server's messages mention. */
@@ -63,7 +66,7 @@ export function explain(error) {
 
 /** The server's warnings, or nothing. */
 export function cautions(warnings) {
-  const details = [...new Set(warnings.map((warning) => warning.detail))];
+  const details = [...new Set(warnings.filter(({ code }) => !ABOUT_VERSIONS.includes(code)).map(({ detail }) => detail))];
   return details.length > 0 && note("caution", h("ul", {}, details.map((detail) => h("li", {}, plain(detail)))));
 }
 
@@ -81,7 +84,7 @@ export function clearMarks(form) {
 }
 
 function faultsOf(form, error) {
-  if (!(error instanceof Refusal) || error.status !== 422) return [];
+  if (!(error instanceof Refusal) || (error.status !== 422 && error.code !== "name_taken")) return [];
   const fields = [...form.querySelectorAll("[data-field]")].filter((node) => !node.closest("[hidden]"));
   const named = (name) => fields.find((node) => node.dataset.field === name);
   if (error.errors.length > 0) {

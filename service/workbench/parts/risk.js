@@ -7,7 +7,8 @@ import { muted, note, paragraph } from "./layout.js";
 /** A contribution below this changes the odds by under 1%. */
 const NEGLIGIBLE = 0.01;
 
-export function riskOf(model, prediction) {
+/** `empty` names the fields that were left empty. */
+export function riskOf(model, prediction, empty) {
   const { probability, lower, upper, label, extrapolated, imputed, explanation } = prediction;
   const interval = span([lower, upper], percent);
   const names = (columns) => listed(columns.map((column) => labelOf(model, column)));
@@ -23,6 +24,7 @@ export function riskOf(model, prediction) {
     ),
     extrapolated && note("caution", `Outside the range that the model learned from: ${names(extrapolated)}. The risk is less sure.`),
     imputed && note("caution", `Not given, and estimated from the other values: ${names(imputed)}.`),
+    !imputed && empty.length > 0 && note("caution", `Left empty, and taken as not recorded: ${names(empty)}.`),
     hundredPatients(prediction),
     explanation && drivers(model, explanation.contributions),
   ];

@@ -1,7 +1,7 @@
 // Bring a file to the server.
 
 import { stated } from "../lib/objects.js";
-import { fileField, selectField, textField } from "./fields.js";
+import { fileField, numberField, selectField, textField } from "./fields.js";
 import { folded, grid } from "./layout.js";
 import { task } from "./task.js";
 
@@ -18,6 +18,8 @@ export function uploadForm(done, beside) {
   const options = {
     sheet: textField({ name: "sheet", label: "Sheet of the workbook", hint: "Its name, or its number from 1." }),
     header: choice("header", "First row", [[true, "Names the columns"], [false, "Is a patient"]]),
+    header_row: numberField({ name: "header_row", label: "Row that names the columns", hint: "All above it is skipped." }),
+    skip_rows: numberField({ name: "skip_rows", label: "Rows to skip below it", hint: "Such as a row of units." }),
     decimal: choice("decimal", "Decimal mark", [[".", "Point, as in 1.5"], [",", "Comma, as in 1,5"]]),
     delimiter: choice("delimiter", "Between the cells", [[",", "Comma"], [";", "Semicolon"], ["tab", "Tab"]]),
     encoding: textField({ name: "encoding", label: "Character set", hint: "Such as cp1250, if letters look wrong." }),
@@ -35,6 +37,6 @@ export function uploadForm(done, beside) {
     return { path: "/datasets", query, file: file.read() };
   }
 
-  const fields = [file, folded("How to read it (seldom needed)", grid(Object.values(options), codes))];
+  const fields = [file, folded("How to read it", grid(Object.values(options), codes))];
   return task({ fields, action: "Read the file", working: "Reading the file…", call, done, beside });
 }

@@ -80,7 +80,7 @@ function predictorsField(file, recipe) {
   function boxOf(name) {
     const profile = profiles.get(name);
     const isNew = !profile && !Object.hasOwn(recipe.derive ?? {}, name);
-    const checked = isNew || (recipe.predictors?.includes(name) ?? (mode.read() === "usable" && !recipe.exclude?.includes(name)));
+    const checked = isNew || (!recipe.exclude?.includes(name) && (recipe.predictors?.includes(name) ?? mode.read() === "usable"));
     const hint = profile ? [profile.label, contentOf(profile)].filter(Boolean).join(": ") : "New column";
     if (!boxes.has(name)) boxes.set(name, checkField({ label: name, hint, checked }));
     return boxes.get(name);

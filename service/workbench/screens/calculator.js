@@ -4,7 +4,7 @@ import { Refusal, path, read } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { eventOf, figure, labelOf, span, unitName } from "../lib/format.js";
 import { refresh } from "../lib/visit.js";
-import { numberField, selectField } from "../parts/fields.js";
+import { numberField, selectField, textField } from "../parts/fields.js";
 import { button, card, grid, heading, muted, note } from "../parts/layout.js";
 import { riskOf } from "../parts/risk.js";
 import { task } from "../parts/task.js";
@@ -30,12 +30,13 @@ export function calculator(model, reference) {
     return { path: "/predict", body: { model: reference, patients: [patient], explain: model.explains } };
   }
 
-  function done(answer) {
+  function done(answer, { body }) {
     if (answer.model !== model.model) {
       return note("caution", "A new version of this model has gone live. ", button("Load it", refresh));
     }
     requestAnimationFrame(() => output.scrollIntoView({ block: "nearest" }));
-    return riskOf(model, answer.predictions[0]);
+    const empty = Object.keys(body.patients[0]).filter((name) => body.patients[0][name] === null);
+    return riskOf(model, answer.predictions[0], empty);
   }
 
   /** The server writes its refusals of a value for programmers. */
@@ -68,6 +69,7 @@ function fieldOf(model, input) {
     const hint = input.range && `From about ${span(input.range, figure)}`;
     return numberField({ ...common, hint, unit: input.unit && unitName(input.unit), signed: !(input.range?.[0] >= 0) });
   }
+  if (input.type === "date") return textField({ ...common, type: "date" });
   const textOf = ({ level }) => (input.type === "binary" ? BINARY[level] : level);
   const choices = input.levels.map((level) => [level.value, textOf(level)]);
   const blank = model.imputes ? "Not known" : "Choose…";
@@ -84,8 +86,8 @@ function levelOrOther(common, choices, blank) {
 }
 
 function faultOf(input, value) {
-  if (value === undefined) return input.type === "number" ? "Enter a value." : "Choose one.";
-  if (input.type !== "number") return "The model does not know this value.";
+  if (value === undefined) return input.levels.length > 0 ? "Choose one." : "Enter a value.";
+  if (input.has_unlisted_levels) return "The model does not know this value.";
   const isOutside = input.range && (value < input.range[0] || value > input.range[1]);
   return isOutside ? `This is too far outside ${span(input.range, figure)}. Check the value and its unit.` : undefined;
 }

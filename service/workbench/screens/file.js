@@ -5,6 +5,7 @@ import { count, counted, figure, fileName, listed, moment, span } from "../lib/f
 import { go } from "../lib/visit.js";
 import { askFirst } from "../parts/dialog.js";
 import { badge, button, heading, httpCalls, link, muted, paragraph, qualified, table, titled } from "../parts/layout.js";
+import { cautions } from "../parts/refusals.js";
 
 const FORMATS = {
   delimited: "text",
@@ -21,12 +22,20 @@ const DELIMITERS = { ",": "commas", ";": "semicolons", "\t": "tabs", tab: "tabs"
 const TYPES = { number: "Numbers", text: "Text", date: "Dates", mixed: "Numbers and text" };
 const LEVELS_SHOWN = 6;
 
+let lastUpload;
+
+/** Only the upload's own answer has warnings, so it is remembered. */
+export function openUploaded(file) {
+  lastUpload = file;
+  go("files", file.id);
+}
+
 export async function fileScreen(id) {
   const call = { path: path`/datasets/${id}` };
   const file = await read(call);
   const size = `${counted(file.n_rows, "row")} and ${counted(file.columns.length, "column")} · ${moment(file.created_at)}`;
   const rows = file.columns.map((column) => [
-    qualified(column.name, column.label),
+    qualified(column.name, column.label ?? (column.repeats && `“${column.repeats}” in the file`)),
     badge(TYPES[column.type], column.type === "mixed" ? "caution" : ""),
     contentOf(column),
     count(column.n_missing),
@@ -37,6 +46,7 @@ export async function fileScreen(id) {
       titled(
         "How it was read",
         paragraph(readingOf(file.read_as)),
+        lastUpload?.id === file.id && cautions(lastUpload.warnings),
         muted("If anything below looks wrong, bring the file again, and open “How to read it”."),
       ),
     titled("Its columns", table("Columns", ["Column", "Holds", "Values", "Missing"], rows)),

@@ -9,6 +9,7 @@ import { progress } from "../parts/progress.js";
 import { clearMarks, explain, showAtFields } from "../parts/refusals.js";
 import { modelNameField } from "../parts/study-fields.js";
 import { uploadForm } from "../parts/upload.js";
+import { openUploaded } from "./file.js";
 
 const LISTS = [{ path: "/models" }, { path: "/datasets" }];
 const WORK = { train_model: "Building a model", evaluate: "Testing a model", compare: "Comparing models" };
@@ -39,7 +40,7 @@ function overview(models, files, jobs) {
     h(
       "div",
       { class: "columns" },
-      h("div", { class: "stack" }, titled("Bring a file", uploadForm((file) => go("files", file.id)))),
+      h("div", { class: "stack" }, titled("Bring a file", uploadForm(openUploaded))),
       h("div", { class: "stack" }, modelList(models), fileList(files)),
     ),
     httpCalls(() => LISTS),

@@ -12,7 +12,7 @@ const DERIVE_HINT =
   "The calculator still asks for the original columns.";
 
 /** What the service's questions settle, and what only the API sets. A new version takes these over unchanged. */
-const CARRIED_OVER = ["recode", "as_is", "reference", "ranges", "independent_rows", "distinct_rows"];
+const CARRIED_OVER = ["recode", "as_is", "reference", "ranges", "within", "distinct", "independent_rows"];
 
 /** `recipe` holds the choices to start from. */
 export function studyOptions(file, recipe) {
@@ -62,7 +62,8 @@ export function studyOptions(file, recipe) {
     fieldsOf: (pair) =>
       ["This predictor", "Depends on"].map((label, side) => picker({ label, blank: "Choose…", required: "Choose a column.", value: pair[side] })),
   });
-  const earlier = stated(Object.fromEntries(CARRIED_OVER.map((name) => [name, recipe[name] || null])));
+  const earlier = stated(Object.fromEntries(CARRIED_OVER.map((name) => [name, recipe[name]])));
+  if (!earlier.independent_rows) delete earlier.independent_rows;
   const keepEarlier = checkField({ label: "Keep my earlier answers about this file", hint: "Untick this to be asked again.", checked: true });
 
   function offerColumns() {

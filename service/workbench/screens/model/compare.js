@@ -1,7 +1,7 @@
 // Compare two models on the same patients.
 
 import { readAll } from "../../lib/api.js";
-import { counted, fixed, pValue, span } from "../../lib/format.js";
+import { counted, fixed, pValue, span, versionName } from "../../lib/format.js";
 import { selectField } from "../../parts/fields.js";
 import { grid, muted, note, paragraph, qualified, strong, table } from "../../parts/layout.js";
 import { listFiles, otherFile } from "../../parts/other-file.js";
@@ -9,7 +9,6 @@ import { MEASURES } from "../../parts/performance.js";
 import { cautions } from "../../parts/refusals.js";
 import { task } from "../../parts/task.js";
 
-const titleOf = (id) => id.replace("@", ", version ");
 const precise = (value) => fixed(value, 3);
 
 export async function comparisonForm(model) {
@@ -20,7 +19,7 @@ export async function comparisonForm(model) {
   const rival = selectField({
     name: "models",
     label: "Compare this version with",
-    choices: [...new Set([...siblings, ...others])].map(({ id, live }) => [id, titleOf(id) + (live ? " (live)" : "")]),
+    choices: [...new Set([...siblings, ...others])].map(({ id, live }) => [id, versionName(id) + (live ? " (live)" : "")]),
     value: siblings.find(({ live }) => live)?.id,
   });
   const file = otherFile(files, { label: "On the patients of", blank: "The file that both were built from", required: false });
@@ -42,8 +41,8 @@ function comparison({ models: [other, own], difference, n_rows, likelihood_ratio
   ]);
   return [
     note("info", strong(verdict(difference)), ` Both were judged on the same ${counted(n_rows, "row")}.`),
-    table("Comparison", ["Measure", titleOf(other.model), "This version", "Difference"], rows),
-    likelihood_ratio && paragraph(`One model contains the other. The likelihood-ratio test of the added terms gives p ${pValue(likelihood_ratio.p_value).replace(/^0|^1/, "= $&")}.`),
+    table("Comparison", ["Measure", versionName(other.model), "This version", "Difference"], rows),
+    likelihood_ratio && paragraph(`One model contains the other. The likelihood-ratio test of the added terms has a p-value of ${pValue(likelihood_ratio.p_value)}.`),
     cautions(warnings),
   ];
 }

@@ -1,16 +1,15 @@
 // How far to trust a model, in plain words.
 
 import { path, read, readAll } from "../../lib/api.js";
-import { count, counted, fileName, fixed, listed, percent, span } from "../../lib/format.js";
+import { h } from "../../lib/dom.js";
+import { count, counted, fileName, fixed, listed, span, versionName } from "../../lib/format.js";
 import { go, refresh } from "../../lib/visit.js";
 import { httpCalls, link, muted, note, paragraph, strong, table, titled } from "../../parts/layout.js";
 import { listFiles } from "../../parts/other-file.js";
-import { CURVES, allMeasures, curves, headline, inWords } from "../../parts/performance.js";
-import { cautions, plain } from "../../parts/refusals.js";
+import { CURVES, allMeasures, curves, headline, inWords, rowsLeftOut } from "../../parts/performance.js";
+import { cautions } from "../../parts/refusals.js";
 import { task } from "../../parts/task.js";
 
-/** The tab's own notes say these. */
-const SAID_ELSEWHERE = ["not_live", "small_sample"];
 const MOST_EXTERNAL = 5;
 
 let justMade;
@@ -35,7 +34,7 @@ export async function trustTab(model) {
   const external = tests.filter((test) => !test.warnings.some(({ code }) => code === "not_external"));
   const main = own ?? external[0];
   const nameOf = (id) => files.filter((file) => file.id === id).map(fileName)[0] ?? "a deleted file";
-  const warnings = [...model.warnings, ...(own?.warnings ?? [])].filter(({ code }) => !SAID_ELSEWHERE.includes(code));
+  const warnings = [...model.warnings, ...(own?.warnings ?? [])].filter(({ code }) => code !== "small_sample");
   return [
     titled(
       "How far to trust it",
@@ -69,10 +68,14 @@ function firstTest(model) {
 
 function sampleSize({ sample_size: size, warnings }) {
   if (!size) return cautions(warnings.filter(({ code }) => code === "small_sample"));
-  if (size.sufficient) return paragraph(strong("Enough patients. "), `It had ${count(size.n_patients)}, and needed ${count(size.required)}.`);
-  const shortfall = `It had ${count(size.n_patients)}, and needs about ${count(size.required)}. Expect it to do worse on new patients.`;
-  const reason = size.required > size.n_patients ? shortfall : warnings.filter(({ code }) => code === "small_sample").map(({ detail }) => plain(detail));
-  return note("caution", strong("Too few patients for so many predictors. "), reason);
+  if (size.has_signal === false) {
+    return note("caution", strong("No signal. "), "In these patients, the predictors tell no more about the outcome than chance would.");
+  }
+  const effective = Math.round(size.n_effective ?? size.n_patients);
+  const had = `It had ${count(size.n_patients)}${effective < size.n_patients ? `, who count as ${count(effective)} once weighted` : ""}`;
+  if (size.sufficient) return paragraph(strong("Enough patients. "), `${had}, and needed ${count(size.required)}.`);
+  const lack = size.required > effective ? `and needs about ${count(size.required)}` : "and much of its fit may be chance";
+  return note("caution", strong("Too few patients for these predictors. "), `${had}, ${lack}. It may do worse on new patients.`);
 }
 
 function elsewhere(model, tests, nameOf) {
@@ -85,14 +88,13 @@ function elsewhere(model, tests, nameOf) {
 }
 
 function origin(model, nameOf) {
-  const { n_rows, n_events, n_dropped, excluded, recalibration } = model;
-  const left = excluded.map(({ column, reason }) => [column, reason]);
+  const { n_rows, n_events, excluded, flow, recalibration } = model;
+  const columns = excluded.map(({ column, reason }) => [column, reason]);
   return [
     paragraph(
-      recalibration ? `It is ${recalibration.of.replace("@", ", version ")}, recalibrated on ` : "It learned from ",
-      `${counted(n_rows, "row")} of ${nameOf(model.dataset)}. The event happened in ${count(n_events)} of them (${percent(n_events / n_rows)}). `,
-      n_dropped > 0 && `${counted(n_dropped, "row")} could not be used.`,
+      recalibration ? `It is ${versionName(recalibration.of)}, recalibrated on ` : "It learned from ",
+      `${counted(n_rows, "row")} of ${nameOf(model.dataset)}. The event happened in ${count(n_events)} of them.`,
     ),
-    left.length > 0 && table("Columns that were left out", ["Column left out", "Why"], left),
+    h("div", { class: "columns" }, rowsLeftOut(flow), columns.length > 0 && table("Columns left out", ["Column left out", "Why"], columns)),
   ];
 }

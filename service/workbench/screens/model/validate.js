@@ -9,7 +9,7 @@ import { askFirst } from "../../parts/dialog.js";
 import { columnField, radioField, shownWhen } from "../../parts/fields.js";
 import { button, httpCalls, link, muted, paragraph, row, strong, titled } from "../../parts/layout.js";
 import { columnsOf, listFiles, otherFile } from "../../parts/other-file.js";
-import { CURVES, MEASURES, METHODS, allMeasures, byGroup, curves, headline, inWords } from "../../parts/performance.js";
+import { CURVES, MEASURES, METHODS, allMeasures, byGroup, curves, headline, inWords, rowsLeftOut } from "../../parts/performance.js";
 import { cautions } from "../../parts/refusals.js";
 import { task } from "../../parts/task.js";
 import { evaluationCall, listEvaluations, openAndTest } from "./trust.js";
@@ -99,6 +99,7 @@ function result(model, evaluation, describe) {
       cautions(evaluation.warnings),
       inWords(evaluation, evaluation.threshold),
       newCentre(evaluation.prediction_intervals),
+      rowsLeftOut(evaluation.flow),
       allMeasures(evaluation),
     ),
     centres && titled("By centre", byGroup("Centre", centres, (group) => group.centre)),
