@@ -32,6 +32,16 @@ export const MEASURES = {
   log_loss: ["Log loss", (value) => fixed(value, 3), "Punishes sure but wrong risks. Lower is better"],
 };
 
+const LEAVING_REASONS = {
+  copy: "Copies of other rows",
+  where: "Not among the chosen rows",
+  within: "A value outside the limits",
+  zero_weight: "A weight of zero",
+  unknown_outcome: "Outcome not known",
+  missing: "A predictor is missing",
+  censored: "Lost before the horizon (others stand in for them)",
+};
+
 const PLOTS = [
   ["calibration", "calibration", "Calibration", "The closer to the diagonal, the more a risk means what it says."],
   ["roc", "roc", "ROC curve", "The closer to the top left corner, the better the ranking."],

@@ -8,7 +8,7 @@ import { plain } from "./refusals.js";
 
 /** The answers stand in for the sentences that tell a programmer what to send. Advice that no answer gives stays. */
 function withoutRemedies(detail) {
-  const isRemedy = (sentence) => sentence.includes("`") && !/`(derive|follow_up)`/.test(sentence);
+  const isRemedy = (sentence) => /`|\w=\w/.test(sentence) && !/`(derive|follow_up)`/.test(sentence);
   const [first, ...rest] = detail.split(/(?<=[.?]) (?=[A-Z])/);
   return [first, ...rest.filter((sentence) => !isRemedy(sentence))].join(" ");
 }
