@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from service.errors import Unusable, shown
-from service.fhir.binding import AgeSource, BoundModel, GenderSource, PresenceSource, Source, unit_of
+from service.fhir.binding import AgeSource, BoundModel, DateSource, GenderSource, PresenceSource, Source, unit_of
 from service.fhir.bundles import Entry
-from service.fhir.demographics import find_age, find_gender
+from service.fhir.demographics import find_age, find_date, find_gender
 from service.fhir.findings import Finding
 from service.fhir.gaps import INCOMPLETE_BUNDLE
 from service.fhir.latest import find_latest
@@ -16,6 +16,7 @@ from service.modeling.design.inputs import Input
 from service.modeling.predict.patients import from_cells
 from service.modeling.predict.prediction import Prediction, predictions
 from service.modeling.predict.scoring import fault, score
+from service.modeling.spec.model import Model
 from service.stats.arrays import Floats
 
 
@@ -44,35 +45,44 @@ class Assessment:
 
     @property
     def cautions(self) -> list[str]:
-        found = []
+        found, label = [], self.bound.model.label
         if names := self.prediction.get("extrapolated"):
-            found.append(f"Extrapolated beyond the values that the model has seen: {', '.join(names)}.")
+            found.append(f"Extrapolated beyond the values that the model has seen: {', '.join(map(label, names))}.")
         if names := self.prediction.get("imputed"):
-            found.append(f"Not on record, and imputed from the other values: {', '.join(names)}.")
+            found.append(f"Not on record, and imputed from the other values: {', '.join(map(label, names))}.")
         death = Moment.of(self.patient.resource, ["deceasedDateTime"])
         if self.patient.resource.get("deceasedBoolean") is True or (death and not death.may_follow(self.as_of)):
             found.append("The record says that the patient has died.")
-        return found + [f"{name}: {' '.join(own.remarks)}" for name, own in self.findings.items() if own.remarks]
+        remarks = [f"{label(name)}: {' '.join(own.remarks)}" for name, own in self.findings.items() if own.remarks]
+        return found + remarks
 
 
 def assess(bound: BoundModel, record: PatientRecord, as_of: Moment, extrapolate: bool) -> Assessment:
     """A refusal names every input that is missing or unusable."""
     model, design = bound.model, bound.model.design
-    findings = {p.name: _find(record, p, bound.binding.predictors[p.name], as_of) for p in design.inputs}
+    findings = {own.name: _find(record, own, bound.binding.predictors[own.name], as_of) for own in design.inputs}
     patients = from_cells(design, [[own.value.cell if own.value else None] for own in findings.values()], 1)
     scores = score(model, patients, extrapolate)
-    can_impute = design.imputer is not None and any(own.value for own in findings.values())
+    can_impute = any(own.value for own in findings.values())
     faults = []
     for j, (name, own) in enumerate(findings.items()):
-        if own.value is None and not (own.absent and can_impute):
-            detail = f"{shown(name)}: {' '.join(own.remarks)}"
-            faults.append({"column": name, "code": "required" if own.absent else "value", "detail": detail})
-        elif scores.faults is not None and scores.faults[j, 0]:
-            faults.append({"column": name, "code": "value", "detail": fault(design, patients, j, 0)})
+        is_at_fault = scores.faults is not None and scores.faults[j, 0]
+        # An expression such as `missing(x) or x < 5` can do without an input that has no terms of its own.
+        can_do_without = can_impute if design.imputer else name not in design.used and not is_at_fault
+        if own.value is None and not (own.absent and can_do_without):
+            faults.append(_fault(model, name, "required" if own.absent else "value", " ".join(own.remarks)))
+        elif is_at_fault:
+            reason = fault(design, patients, j, 0).removeprefix(f"{shown(name)}: ")
+            faults.append(_fault(model, name, "value", reason))
     if faults:
         raise Unusable("predictors_unusable", " ".join(entry["detail"] for entry in faults), {"errors": faults})
     (prediction,) = predictions(model, patients, scores, model.summary.threshold, explain=False)
     return Assessment(bound, record.patient, as_of, findings, prediction, patients.values, scores.logit)
+
+
+def _fault(model: Model, name: str, issue_type: str, reason: str) -> dict[str, str]:
+    label = "" if model.label(name) == name else f" ({model.label(name)})"
+    return {"column": name, "code": issue_type, "detail": f"{shown(name)}{label}: {reason}"}
 
 
 def _find(record: PatientRecord, model_input: Input, source: Source, as_of: Moment) -> Finding:
@@ -80,6 +90,8 @@ def _find(record: PatientRecord, model_input: Input, source: Source, as_of: Mome
         match source:
             case AgeSource():
                 return find_age(record.patient, as_of)
+            case DateSource():
+                return find_date(record.patient, source, as_of)
             case GenderSource():
                 return find_gender(record.patient, source)
             case PresenceSource():

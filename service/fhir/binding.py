@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from service.fhir.codes import CodeList, expanded_codes
+from service.fhir.horizons import horizon_in_days, horizon_words
 from service.modeling.design.inputs import Input, Numeric
 from service.modeling.spec.model import Model
 from service.modeling.spec.recipe import Label
@@ -40,6 +41,13 @@ class GenderSource(Schema):
     source: Literal["gender"]
     values: dict[Literal["male", "female", "other", "unknown"], Label | None] = Field(min_length=1)
     """The model's value for each gender. Null stands for a missing one."""
+
+
+class DateSource(Schema):
+    """For an input that is a date: the Patient's `birthDate`, or the day for which the risk is asked."""
+
+    source: Literal["date"]
+    of: Literal["birth", "assessment"]
 
 
 class CodedSource(Schema):
@@ -131,6 +139,7 @@ class ProcedureSource(PresenceSource):
 Source = (
     AgeSource
     | GenderSource
+    | DateSource
     | ObservationSource
     | QuestionnaireSource
     | ConditionSource
@@ -145,7 +154,7 @@ class Binding(Schema):
     predictors: dict[str, Annotated[Source, Field(discriminator="source")]]
     """A source for each of the model's `inputs`."""
     horizon_days: Days | None = None
-    """The time within which the event is predicted. FHIR reads a risk without one as a lifetime's."""
+    """The time within which the event is predicted. By default the model's. FHIR reads none as a lifetime."""
     warn_above: float | None = Field(None, gt=0, lt=1)
     """A card with a higher probability is a warning."""
     store: bool = False
@@ -164,6 +173,20 @@ class BoundModel:
     @property
     def id(self) -> str:
         return f"{self.name}@{self.version}"
+
+    @property
+    def horizon_days(self) -> int | None:
+        return horizon_in_days(self.model.outcome, self.binding.horizon_days)
+
+    @cached_property
+    def horizon(self) -> str:
+        """Words to follow the binding's `outcome_text`: the model's horizon, unless that text has it already."""
+        words = horizon_words(self.model.outcome, self.binding.horizon_days)
+        return "" if words in self.binding.outcome_text.lower() else f" {words}"
+
+    @property
+    def outcome_text(self) -> str:
+        return self.binding.outcome_text + self.horizon
 
 
 def unit_of(predictor: Input, source: ValueSource) -> str | None:

@@ -6,6 +6,7 @@ from service.errors import Unusable, listed, shown, suggestion
 from service.fhir.binding import (
     AgeSource,
     Binding,
+    DateSource,
     GenderSource,
     ObservationSource,
     PresenceSource,
@@ -13,14 +14,16 @@ from service.fhir.binding import (
     ValueSource,
     unit_of,
 )
-from service.modeling.design.design import Design
+from service.fhir.horizons import check_horizon
 from service.modeling.design.inputs import Categorical, Input, Numeric
 from service.modeling.design.units import check_unit, convert
+from service.modeling.spec.model import Model
 from service.modeling.spec.recipe import Label
 
 
-def check_binding(binding: Binding, design: Design) -> None:
-    """Refuse a binding that could not give this design its values."""
+def check_binding(binding: Binding, model: Model) -> None:
+    """Refuse a binding that could not give this model its values, or would misstate its horizon."""
+    design = model.design
     faults = [
         f"{shown(name)} is not one of the model's inputs.{suggestion(name, design.input_names)}"
         for name in [name for name in binding.predictors if name not in design.input_names][:10]
@@ -35,9 +38,14 @@ def check_binding(binding: Binding, design: Design) -> None:
             faults.append(f"{shown(model_input.name)}: {error.detail}")
     if faults:
         raise Unusable("bad_binding", " ".join(faults))
+    check_horizon(model.outcome, binding.horizon_days)
 
 
 def _check_source(model_input: Input, source: Source) -> None:
+    if isinstance(source, DateSource) != (isinstance(model_input, Numeric) and model_input.date):
+        raise Unusable("bad_binding", "The source `date` is for an input that is a date, and no other source is.")
+    if isinstance(source, DateSource):
+        return
     if isinstance(source, GenderSource):
         _check_values(model_input, source.values.values())
     elif isinstance(source, PresenceSource):

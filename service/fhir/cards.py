@@ -5,7 +5,7 @@ from uuid import uuid4
 
 from service.errors import Unusable
 from service.fhir.assessment import Assessment
-from service.fhir.binding import Binding, BoundModel
+from service.fhir.binding import BoundModel
 from service.fhir.elements import Element
 from service.fhir.resources import risk_assessment
 from service.fhir.searches import prefetch_templates
@@ -24,25 +24,27 @@ OVERRIDE_REASONS = [
 ]
 
 
-def service_of(name: str, version: int, binding: Binding) -> Element:
-    outcome = binding.outcome_text
+def service_of(bound: BoundModel) -> Element:
+    """The model's entry in discovery."""
     return {
         "hook": "patient-view",
-        "id": name,
-        "title": outcome,
-        "description": f"{outcome}: the probability according to the model {name}@{version}.",
-        "prefetch": prefetch_templates(binding),
+        "id": bound.name,
+        "title": bound.outcome_text,
+        "description": f"{bound.outcome_text}: the probability according to the model {bound.id}.",
+        "prefetch": prefetch_templates(bound.binding),
     }
 
 
 def risk_card(found: Assessment, settings: RecordSystems) -> Element:
-    binding = found.bound.binding
+    binding, model = found.bound.binding, found.bound.model
+    lacking = "imputed" if model.design.imputer else "not on record"
     rows = [
-        [name, own.value.words if own.value else "imputed", own.moment.day if own.moment else ""]
+        [model.label(name), own.value.words if own.value else lacking, own.moment.day if own.moment else ""]
         for name, own in found.findings.items()
     ]
     table = [f"| {' | '.join(map(_plain, row))} |" for row in [["Predictor", "Value", "Date"], ["---"] * 3, *rows]]
-    detail = [_plain(f"{binding.outcome_text}: {found.in_words}."), "\n".join(table), *map(_plain, found.cautions)]
+    risk = f"{found.bound.outcome_text}: {found.in_words}."
+    detail = [_plain(risk), "\n".join(table), *map(_plain, found.cautions)]
     marks: list[str] = [mark for mark in ("extrapolated", "imputed") if mark in found.prediction]
     if len(found.cautions) > len(marks):  # Many clients fold the detail away.
         marks.append("see notes")
@@ -70,10 +72,12 @@ def version_of(card: str) -> int | None:
 
 
 def _card(bound: BoundModel, verdict: str, paragraphs: list[str]) -> Element:
-    outcome, room = bound.binding.outcome_text, LONGEST_SUMMARY - len(verdict) - 2
+    """A summary that would be too long loses the end of the outcome's text, and never its horizon or the verdict."""
+    ending = f"{bound.horizon}: {verdict}"
+    outcome, room = bound.binding.outcome_text, LONGEST_SUMMARY - len(ending)
     return {
         "uuid": f"{bound.version:08x}{str(uuid4())[8:]}",
-        "summary": f"{outcome if len(outcome) <= room else outcome[: room - 1] + '…'}: {verdict}",
+        "summary": f"{outcome if len(outcome) <= room else outcome[: room - 1] + '…'}{ending}",
         "detail": "\n\n".join(paragraphs),
         "indicator": "info",
         "source": {"label": f"clinlogit model {bound.id}"},

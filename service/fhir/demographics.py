@@ -1,9 +1,9 @@
-"""A patient's age and gender."""
+"""A patient's age, date of birth and gender."""
 
 from datetime import date
 
 from service.errors import Unusable, shown
-from service.fhir.binding import GenderSource
+from service.fhir.binding import DateSource, GenderSource
 from service.fhir.bundles import Entry
 from service.fhir.elements import text
 from service.fhir.findings import Finding, InputValue
@@ -23,6 +23,16 @@ def find_age(patient: Entry, as_of: Moment) -> Finding:
 
 def _years(born: date, day: date) -> int:
     return day.year - born.year - ((day.month, day.day) < (born.month, born.day))
+
+
+def find_date(patient: Entry, source: DateSource, as_of: Moment) -> Finding:
+    if source.of == "assessment":
+        return Finding(InputValue(as_of.day, as_of.day))
+    if (born := Moment.read(text(patient.resource, "birthDate"))) is None:
+        return Finding(None, remarks=["The Patient has no `birthDate`."], absent=True)
+    if born.first != born.last:
+        raise Unusable("bad_value", f"The `birthDate` is only {shown(born.day)}, and the model takes the day.")
+    return Finding(InputValue(born.day, born.day), patient)
 
 
 def find_gender(patient: Entry, source: GenderSource) -> Finding:

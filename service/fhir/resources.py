@@ -29,23 +29,23 @@ ISSUE_TYPES = {
 
 
 def risk_assessment(found: Assessment, settings: RecordSystems) -> Element:
-    binding, as_of = found.bound.binding, found.as_of
+    bound, as_of = found.bound, found.as_of
     prediction: Element = {
-        "outcome": {"text": binding.outcome_text},
+        "outcome": {"text": bound.outcome_text},
         "probabilityDecimal": found.probability * (100 if settings.fhir_probability == "percent" else 1),
-        "rationale": f"{binding.outcome_text}: {found.in_words}.",
+        "rationale": f"{bound.outcome_text}: {found.in_words}.",
     }
-    if binding.horizon_days is not None:
-        end = date.fromordinal(min(as_of.last.toordinal() + binding.horizon_days, date.max.toordinal()))
+    if bound.horizon_days is not None:
+        end = date.fromordinal(min(as_of.last.toordinal() + bound.horizon_days, date.max.toordinal()))
         prediction["whenPeriod"] = {"start": as_of.day, "end": end.isoformat()}
     resource = {
         "resourceType": "RiskAssessment",
         "identifier": [{"system": PREDICTION_IDS, "value": found.prediction["id"]}] if "id" in found.prediction else [],
         "status": "final",
-        "method": {"text": f"Logistic regression model {found.bound.id}"},
+        "method": {"text": f"Logistic regression model {bound.id}"},
         "subject": _reference(found.patient),
         "occurrenceDateTime": as_of.instant.isoformat(timespec="seconds") if as_of.instant else as_of.day,
-        "basis": [_basis(name, own) for name, own in found.findings.items() if own.value],
+        "basis": [_basis(bound.model.label(name), own) for name, own in found.findings.items() if own.value],
         "prediction": [prediction],
         "note": [{"text": _string(caution)} for caution in found.cautions],
     }
@@ -117,9 +117,9 @@ def operation_definition(base: str) -> Element:
     }
 
 
-def _basis(name: str, finding: Finding) -> Element:
+def _basis(label: str, finding: Finding) -> Element:
     assert finding.value
-    display = f"{name}: {finding.value.words}" + (f", {finding.moment.day}" if finding.moment else "")
+    display = f"{label}: {finding.value.words}" + (f", {finding.moment.day}" if finding.moment else "")
     return (_reference(finding.entry) if finding.entry else {}) | {"display": _string(display)}
 
 

@@ -15,7 +15,7 @@ class BindingRead(Binding):
 
 def bind(database: Database, reference: str, binding: Binding) -> BindingRead:
     version = find_model(database, reference)
-    check_binding(binding, version.model.design)
+    check_binding(binding, version.model)
     set_binding(database, version.id, binding.model_dump(mode="json"))
     return BindingRead(model=version.id, **dict(binding))
 
@@ -40,4 +40,6 @@ def find_bound(database: Database, reference: str) -> BoundModel:
         if isinstance(source, CodedSource):
             _ = source.code_list
     load_libraries()
-    return BoundModel(version.name, version.version, version.model, binding)
+    bound = BoundModel(version.name, version.version, version.model, binding)
+    _ = bound.horizon, bound.horizon_days
+    return bound

@@ -1,18 +1,24 @@
 """List the CDS Hooks services, and take the feedback on their cards."""
 
-from service.fhir.binding import Binding
+from contextlib import suppress
+
+from service.errors import NotFound
 from service.fhir.cards import service_of, version_of
 from service.fhir.elements import Element
 from service.fhir.hooks import Feedback
-from service.store.bindings import live_bindings
+from service.operations.bindings import find_bound
+from service.store.bindings import live_and_bound
 from service.store.database import Database
 from service.store.feedback import CardDecision, save_decisions
 
 
 def discover(database: Database, _: None) -> Element:
     """A service for each live version that has a binding."""
-    live = live_bindings(database)
-    return {"services": [service_of(name, version, Binding(**document)) for name, version, document in live]}
+    services = []
+    for reference in live_and_bound(database):
+        with suppress(NotFound):  # It was withdrawn just now.
+            services.append(service_of(find_bound(database, reference)))
+    return {"services": services}
 
 
 def take_feedback(database: Database, name: str, sent: Feedback) -> None:

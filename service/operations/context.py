@@ -35,8 +35,13 @@ class Context:
         """The dataset that a version was fitted to."""
         if version.dataset is None:
             recipe_of(version.model)
+            detail = (
+                f"{version.id} came from another installation, without its dataset. "
+                "It predicts, and can be tested on a dataset here with `dataset` in /evaluate."
+            )
+            raise Conflict("dataset_elsewhere", detail)
         try:
-            return open_table(self.database, version.dataset or "")
+            return open_table(self.database, version.dataset)
         except NotFound as error:
             detail = f"The dataset of {version.id} was deleted. The model still predicts, and can be tested on another."
             raise Conflict("dataset_deleted", detail) from error

@@ -35,16 +35,11 @@ def has_binding(connection: sa.Connection, model: str) -> bool:
     return bool(connection.scalar(sa.select(sa.exists().where(bindings.c.model == model))))
 
 
-def live_bindings(database: Database) -> list[tuple[str, int, dict[str, Any]]]:
-    """The name, version and binding of each live version that has one."""
-    query = sa.select(*models.c["name", "version"], bindings.c.document).select_from(
-        models.join(model_names).join(bindings)
-    )
+def live_and_bound(database: Database) -> list[str]:
+    """The id of each live version that has a binding."""
+    query = sa.select(models.c.id).select_from(models.join(model_names).join(bindings))
     with database.reading() as connection:
-        return [
-            (row.name, row.version, row.document)
-            for row in connection.execute(query.where(IS_LIVE).order_by(models.c.name))
-        ]
+        return list(connection.scalars(query.where(IS_LIVE).order_by(models.c.name)))
 
 
 def _not_found(model: str) -> NotFound:

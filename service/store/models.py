@@ -4,6 +4,7 @@ import re
 import secrets
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Any
 
 import orjson
 import sqlalchemy as sa
@@ -16,7 +17,7 @@ from service.store.callers import concerns
 from service.store.database import Database, announce_change
 from service.store.jobs import erase_copy
 from service.store.paging import Page, Paging, page_of
-from service.store.tables import model_names, models
+from service.store.tables import bindings, model_names, models
 
 NAME = r"[A-Za-z0-9_-]{1,64}"
 REFERENCE = re.compile(rf"({NAME})(@[1-9][0-9]{{0,8}})?")
@@ -50,7 +51,13 @@ class Version:
     model: Model
 
 
-def save_model(database: Database, model: Model, name: str | None, dataset: tuple[str | None, str | None]) -> Version:
+def save_model(
+    database: Database,
+    model: Model,
+    name: str | None,
+    dataset: tuple[str | None, str | None],
+    binding: dict[str, Any] | None = None,
+) -> Version:
     """The name's next version. It is live only if the name has no live one. `dataset` is an id and its SHA-256."""
     name, document, now = name or f"model-{secrets.token_hex(6)}", model.model_dump_json(), datetime.now(UTC)
     source, sha256 = dataset
@@ -60,6 +67,9 @@ def save_model(database: Database, model: Model, name: str | None, dataset: tupl
         concerns(version.id)
         row = {key: getattr(version, key) for key in models.c.keys() if key != "document"}  # noqa: SIM118
         connection.execute(models.insert(), {**row, "document": document})
+        if binding is not None:
+            connection.execute(bindings.insert(), {"model": version.id, "document": binding})
+            announce_change(connection)
     return version
 
 

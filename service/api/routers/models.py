@@ -1,5 +1,6 @@
 """Train, import, read, promote and delete models."""
 
+import asyncio
 from typing import Annotated
 
 from fastapi import Path, Query, Response
@@ -11,10 +12,12 @@ from service.modeling.explore.terms import TermTests
 from service.modeling.fit.revising import Revision
 from service.modeling.fit.training import recipe_of
 from service.modeling.spec.model import Trace
+from service.operations import exporting
 from service.operations import models as operations
 from service.operations.context import OnModel
+from service.operations.exporting import EquationOrExport, ExportedModel
 from service.operations.model_answers import ModelRead, describe
-from service.operations.models import Import, ModelName, NewPopulation, Promotion, Recalibrating, Revising, Training
+from service.operations.models import ModelName, NewPopulation, Promotion, Recalibrating, Revising, Training
 from service.store import models
 from service.store.models import ModelEntry
 from service.store.paging import Page, Paging
@@ -56,8 +59,12 @@ def list_models(call: Call, query: Annotated[ModelQuery, Query()]) -> Response:
 
 @router.post("/models/import", status_code=201, response_model=ModelRead)
 @Needs("train")
-async def import_model(call: Call, body: Annotated[Import, examples(equation=EQUATION)]) -> Response:
-    """Serve a published equation."""
+async def import_model(call: Call, body: Annotated[EquationOrExport, examples(equation=EQUATION)]) -> Response:
+    """Serve a published equation, or a version that another installation exported as JSON."""
+    if isinstance(body, ExportedModel):
+        response = await call.run(exporting.import_exported, body, 201)
+        await asyncio.to_thread(call.services.cache.refresh)  # It may have brought a binding.
+        return response
     return await call.run(operations.import_model, body, 201)
 
 

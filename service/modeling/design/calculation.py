@@ -98,12 +98,12 @@ def _apply(operator: Operator, operands: list[Operand]) -> Operand:
     if operator in ARITHMETIC:
         return _strictly(ARITHMETIC[operator], *map(as_numbers, operands))
     if operator in COMPARISONS:
-        return _strictly(COMPARISONS[operator], *_comparable(operands, ordered=operator not in ("==", "!=")))
+        return _strictly(COMPARISONS[operator], *comparable(operands, ordered=operator not in ("==", "!=")))
     if operator == "in":
-        value, *choices = _comparable(operands, ordered=False)
+        value, *choices = comparable(operands, ordered=False)
         return _strictly(lambda values: np.isin(values, choices), value)
     if operator == "days":
-        return _strictly(lambda start, end: end - start, *map(_as_days, operands))
+        return _strictly(lambda start, end: end - start, *map(as_days, operands))
     if operator == "missing":
         values = operands[0].values
         return Operand(np.where(np.isinf(values), inf, np.isnan(values)))
@@ -129,29 +129,32 @@ def _strictly(function: Callable[..., Any], *arguments: Floats) -> Operand:
     return Operand(result)
 
 
-def _choose(test: Floats, then: Operand, otherwise: Operand) -> Operand:
-    present = [branch for branch in (then, otherwise) if not _is_none(branch)] or [then]
-    kinds = {branch.kind for branch in present}
-    levels: tuple[str, ...] = ()
+def branches(then: Operand, otherwise: Operand) -> tuple[Operand, Operand]:
+    """The two results of an `if`, as values of one kind with the same levels."""
+    kinds = {branch.kind for branch in (then, otherwise) if not _is_none(branch)}
     if kinds == {"text"}:
         levels, (first, second) = _common_levels([then, otherwise])
-    elif "date" in kinds:
-        first, second = _as_days(then), _as_days(otherwise)
-    else:
-        first, second = as_numbers(then), as_numbers(otherwise)
-    values = np.where(np.isfinite(test), np.where(test != 0, first, second), test)
-    return Operand(values, "date" if "date" in kinds else "text" if kinds == {"text"} else "number", levels)
+        return Operand(first, "text", levels), Operand(second, "text", levels)
+    if "date" in kinds:
+        return Operand(as_days(then), "date"), Operand(as_days(otherwise), "date")
+    return Operand(as_numbers(then)), Operand(as_numbers(otherwise))
+
+
+def _choose(test: Floats, then: Operand, otherwise: Operand) -> Operand:
+    first, second = branches(then, otherwise)
+    values = np.where(np.isfinite(test), np.where(test != 0, first.values, second.values), test)
+    return Operand(values, first.kind, first.levels)
 
 
 def _is_none(operand: Operand) -> bool:
     return operand.kind == "number" and len(operand.values) == 1 and bool(np.isnan(operand.values[0]))
 
 
-def _comparable(operands: list[Operand], ordered: bool) -> list[Floats]:
+def comparable(operands: list[Operand], ordered: bool) -> list[Floats]:
     """Numbers that compare as the operands do."""
     kinds = {operand.kind for operand in operands}
     if "date" in kinds:
-        return [_as_days(operand) for operand in operands]
+        return [as_days(operand) for operand in operands]
     if kinds == {"text"} and not ordered:
         return _common_levels(operands)[1]
     return [as_numbers(operand) for operand in operands]
@@ -168,7 +171,7 @@ def _common_levels(operands: list[Operand]) -> tuple[tuple[str, ...], list[Float
     return tuple(spellings.values()), recoded
 
 
-def _as_days(operand: Operand) -> Floats:
+def as_days(operand: Operand) -> Floats:
     if operand.kind == "date" or _is_none(operand):
         return operand.values
     days = [day_number(level) for level in operand.levels]
