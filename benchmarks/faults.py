@@ -89,10 +89,13 @@ class Ledger:
         self.keys.append(service.post("/keys", 201, name=unique("key"), scopes=["metrics"])["name"])
         self.counts["keys"] += 1
         if random.random() < 0.15:
-            name = unique("job")
-            self.jobs[name] = service.submit("/models", dataset=self.dataset, outcome="RES", name=name)
-            self.counts["jobs"] += 1
+            self.queue_job()
         time.sleep(0.05)
+
+    def queue_job(self):
+        name = unique("job")
+        self.jobs[name] = self.service.submit("/models", dataset=self.dataset, outcome="RES", name=name)
+        self.counts["jobs"] += 1
 
     def kept(self, kind, answer, field):
         self.present[f"/{kind}/{answer['id']}"] = field, answer[field]
@@ -157,6 +160,7 @@ def kills(arguments, folder, cleanup):
             writers = [threads.submit(until_cut_off, write) for write in (ledger.heavy, ledger.heavy)]
             # The clock starts once the pool is warm, so that the kill finds writes of every kind under way.
             eventually(lambda: ledger.counts["models"] > models, 120)  # noqa: B023
+            ledger.queue_job()  # The first one starts the queue, which may take longer than the kill waits.
             writers.append(threads.submit(until_cut_off, ledger.light))
             time.sleep(random.uniform(0, 1))
             os.killpg(service.process.pid, signal.SIGKILL)
