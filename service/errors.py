@@ -42,7 +42,7 @@ class ServiceError(Exception):
 
 
 class Unauthorized(ServiceError):
-    """The key is absent or unknown."""
+    """No access key was sent, or it is unknown."""
 
     status = 401
 

@@ -5,12 +5,18 @@ For a few patients NumPy's cost is in its calls, not in its arithmetic, so sixte
 
 import asyncio
 
+from service.api.loop_limits import FEW_PATIENTS, READING_SECONDS
+from service.modeling.predict.deadline import Deadline
+from service.modeling.predict.scoring import MOST_SUMMED_SINGLY
 from service.operations.predicting import Predicting, Scored, predict_together
 from service.store.models import Version
 
 Waiting = tuple[Predicting, asyncio.Future[Scored | None]]
 Alike = tuple[Version, bool, float | None, bool]
 """Requests share a scoring call if they have the same model, `extrapolate`, `threshold` and `explain`."""
+
+MOST_REQUESTS = MOST_SUMMED_SINGLY // FEW_PATIENTS
+"""So that a patient's risk has the same digits in a batch as alone."""
 
 
 class Batcher:
@@ -21,7 +27,7 @@ class Batcher:
         self._batches: dict[Alike, list[Waiting]] = {}
 
     def predict(self, version: Version, request: Predicting) -> asyncio.Future[Scored | None]:
-        """The request's predictions, or None if it is to be scored on its own."""
+        """The predictions of a request for few patients, or None if it is to be scored on its own."""
         if not self._batches:
             self._loop.call_soon(self._score_batches)
         scored = self._loop.create_future()
@@ -32,10 +38,15 @@ class Batcher:
     def _score_batches(self) -> None:
         batches, self._batches = self._batches, {}
         for (version, *_), waiting in batches.items():
-            try:
-                results = predict_together(version, [request for request, _ in waiting])
-            except Exception:
-                results = [None] * len(waiting)  # On its own, the request that caused this raises it again.
-            for (_, scored), result in zip(waiting, results, strict=True):
-                if not scored.cancelled():
-                    scored.set_result(result)
+            for start in range(0, len(waiting), MOST_REQUESTS):
+                _score(version, waiting[start : start + MOST_REQUESTS])
+
+
+def _score(version: Version, waiting: list[Waiting]) -> None:
+    try:
+        results = predict_together(version, [request for request, _ in waiting], Deadline(READING_SECONDS))
+    except Exception:
+        results = [None] * len(waiting)  # On its own, the request that caused this meets it again.
+    for (_, scored), result in zip(waiting, results, strict=True):
+        if not scored.cancelled():
+            scored.set_result(result)

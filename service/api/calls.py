@@ -10,6 +10,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope
 
+from service.api import loop_limits
 from service.api.batching import Batcher
 from service.api.cache import Cache
 from service.api.memory import MemoryBudget, SpooledAnswer
@@ -30,11 +31,6 @@ from service.store.recorder import Recorder
 Result = TypeVar("Result")
 
 JSON = "application/json"
-MOST_BYTES_ON_THE_LOOP = 2**18
-"""Parsing this much JSON takes a millisecond or a few, whatever it holds."""
-MOST_PATIENTS_ON_THE_LOOP = 2000
-MOST_TERMS_ON_THE_LOOP = 50_000
-"""Of all the patients together."""
 ASYNC = re.compile(r"(^|,)\s*respond-async\s*($|[,;])", re.IGNORECASE)
 
 
@@ -90,7 +86,7 @@ class Call(Request):
                 self._held += len(chunk)
                 memory.held += len(chunk)
                 memory.check(self._held)
-        return self._received > MOST_BYTES_ON_THE_LOOP
+        return self._received > loop_limits.MOST_BYTES
 
     async def body(self) -> bytes:
         await self.is_large()
@@ -181,11 +177,6 @@ class Call(Request):
 
 def answer(result: object, status: int = 200, media_type: str = JSON) -> Response:
     return Response(to_json(result), status, media_type=media_type)
-
-
-def fits_on_the_loop(n_patients: int, version: Version) -> bool:
-    """Whether scoring so many patients takes a millisecond or two at most."""
-    return n_patients <= MOST_PATIENTS_ON_THE_LOOP and n_patients * version.model.design.width <= MOST_TERMS_ON_THE_LOOP
 
 
 def _ready_to_predict(database: Database, reference: str) -> Version:

@@ -1,26 +1,26 @@
 """An inference request of the Open Inference Protocol, answered by way of the one prediction path."""
 
+import re
 import struct
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, StrictBool, model_validator
-from pydantic_core import from_json
 
 from service.api.tensors import DATATYPES, Tensor, read_tensors, write_tensor
 from service.errors import Unusable, listed, nearest, shown
 from service.modeling.design.design import Design
-from service.modeling.design.inputs import Numeric
+from service.modeling.design.inputs import Input, Numeric
+from service.modeling.predict.deadline import NO_DEADLINE, Deadline
 from service.modeling.predict.patients import Patients, from_arrays
 from service.modeling.predict.scoring import score_all
 from service.modeling.spec.model import Model
 from service.modeling.spec.recipe import Threshold
 from service.operations.context import Context
-from service.operations.predicting import check_batch
+from service.operations.predicting import check_batch, horizon_of
 from service.schema import Schema, parse_json, to_json, validated
 from service.settings import Limits
 from service.stats.metrics.measures import above
@@ -28,6 +28,7 @@ from service.store.models import Version
 
 MOST_TENSORS = 2000
 JSON_LENGTH = "Inference-Header-Content-Length"
+JSON_TEXT = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)')
 ANSWER_PREFIX = struct.Struct("<Q?")
 """Comes before the answer of `infer_large_body`: the length of its JSON, and whether binary outputs follow."""
 
@@ -54,7 +55,7 @@ class Output(Schema):
 
 class Inference(Schema):
     inputs: list[Tensor] = Field(max_length=MOST_TENSORS)
-    """One for each predictor, by name. An all-numeric model also takes one of the shape [patients, predictors]."""
+    """One for each of the model's inputs, by name. If all are numbers, one of the shape [patients, inputs] will do."""
     outputs: list[Output] | None = Field(None, max_length=10)
     id: str | None = None
     parameters: Options | None = None
@@ -72,7 +73,7 @@ USUAL = Options()
 
 def metadata(version: Version) -> dict[str, Any]:
     model = version.model
-    inputs = {p.name: "FP64" if isinstance(p, Numeric) else "BYTES" for p in model.design.inputs}
+    inputs = {own.name: _datatype(own) for own in model.design.inputs}
     inputs_, outputs = (
         [{"name": name, "datatype": datatype, "shape": [-1]} for name, datatype in kinds.items()]
         for kinds in (inputs, _outputs(model))
@@ -90,13 +91,13 @@ def read_inference(body: bytes, json_length: str) -> tuple[Inference, memoryview
 
 
 def _parse_with_nan(text: bytes) -> Any:
-    """Triton's client writes a missing number as `NaN`, which is not JSON. Only a slower parser takes that."""
+    """Triton's client writes a missing number as `NaN`, which is not JSON. Outside texts it is read as null."""
     try:
         return parse_json(text)
     except Unusable:
-        with suppress(ValueError):
-            return from_json(text, allow_inf_nan=True)
-        raise
+        pieces = JSON_TEXT.split(text)
+        pieces[::2] = (piece.replace(b"NaN", b"null") for piece in pieces[::2])
+        return parse_json(b"".join(pieces))
 
 
 def infer_large_body(context: Context, body: bytes, version: Version, json_length: str) -> Iterator[bytes]:
@@ -105,10 +106,13 @@ def infer_large_body(context: Context, body: bytes, version: Version, json_lengt
     return iter([ANSWER_PREFIX.pack(len(head), bool(tensors)), head, *tensors])
 
 
-def infer(version: Version, request: Inference, binary: memoryview, limits: Limits) -> tuple[bytes, list[bytes]]:
+def infer(
+    version: Version, request: Inference, binary: memoryview, limits: Limits, deadline: Deadline = NO_DEADLINE
+) -> tuple[bytes, list[bytes]]:
     """The answer's JSON, and the binary outputs that follow it."""
     model, options = version.model, request.parameters or USUAL
-    scores = score_all(model, _patients(model.design, request, binary, limits), options.extrapolate)
+    check_batch(request.n_patients, model.design.width, limits)
+    scores = score_all(model, _patients(model.design, request, binary, deadline), options.extrapolate)
     threshold = model.threshold(options.threshold)
     marks = {"extrapolated": scores.extrapolated} | ({"imputed": scores.imputed} if model.design.imputer else {})
     results: dict[str, Any] = {
@@ -125,9 +129,20 @@ def infer(version: Version, request: Inference, binary: memoryview, limits: Limi
         write_tensor(name, results[name], own.get("binary_data", options.binary_data_output) is True)
         for name, own in wanted.items()
     ]
-    head = {"model_name": version.name, "model_version": str(version.version), "outputs": [own for own, _ in written]}
-    head |= {} if request.id is None else {"id": request.id}
+    head: dict[str, Any] = {
+        "model_name": version.name,
+        "model_version": str(version.version),
+        "outputs": [own for own, _ in written],
+    }
+    if request.id is not None:
+        head["id"] = request.id
+    if model.outcome.follow_up:
+        head["parameters"] = horizon_of(model.outcome)
     return to_json(head), [content for _, content in written if content]
+
+
+def _datatype(variable: Input) -> str:
+    return "FP64" if isinstance(variable, Numeric) and not variable.date else "BYTES"
 
 
 def _outputs(model: Model) -> dict[str, str]:
@@ -140,20 +155,20 @@ def _labels(model: Model) -> NDArray[Any]:
     return labels if labels.dtype.kind in "bif" else np.array(list(map(str, model.outcome.labels)), object)
 
 
-def _patients(design: Design, request: Inference, binary: memoryview, limits: Limits) -> Patients:
+def _patients(design: Design, request: Inference, binary: memoryview, deadline: Deadline) -> Patients:
     names, inputs, n_patients = design.input_names, request.inputs, request.n_patients
-    check_batch(n_patients, design.width, limits)
     if len(inputs) == 1 and inputs[0].name not in names and inputs[0].shape[1:] == [len(names)]:
-        if not all(isinstance(predictor, Numeric) for predictor in design.inputs):
-            raise Unusable("bad_tensor", f"The model has categories, so send one input for each of {listed(names)}.")
+        if "BYTES" in map(_datatype, design.inputs):
+            detail = f"The model has categories or dates, so send one input for each of {listed(names)}."
+            raise Unusable("bad_tensor", detail)
         (cells,) = read_tensors(inputs, binary)
-        return from_arrays(design, list(cells.reshape(n_patients, len(names)).T), n_patients)
+        return from_arrays(design, list(cells.reshape(n_patients, len(names)).T), n_patients, deadline)
     counts = Counter(tensor.name for tensor in inputs)
     if lacking := [name for name in names if counts[name] != 1]:
-        single = f"Or, if all predictors are numbers, send one input of the shape [patients, {len(names)}]."
+        single = f"Or, if all are numbers, send one input of the shape [patients, {len(names)}]."
         raise Unusable("missing_input", f"Send one input for each of {listed(lacking)}. {single}")
     for tensor in inputs:
         if (tensor.shape or [1]) not in ([n_patients], [n_patients, 1]):
             raise Unusable("bad_tensor", f"The input {shown(tensor.name)} must have the shape [{n_patients}].")
     arrays = dict(zip((tensor.name for tensor in inputs), read_tensors(inputs, binary), strict=True))
-    return from_arrays(design, [arrays[name] for name in names], n_patients)
+    return from_arrays(design, [arrays[name] for name in names], n_patients, deadline)

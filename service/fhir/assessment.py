@@ -13,9 +13,10 @@ from service.fhir.moments import Moment
 from service.fhir.presence import find_presence
 from service.fhir.record import PatientRecord
 from service.modeling.design.inputs import Input
+from service.modeling.predict.faults import fault
 from service.modeling.predict.patients import from_cells
 from service.modeling.predict.prediction import Prediction, predictions
-from service.modeling.predict.scoring import fault, score
+from service.modeling.predict.scoring import score
 from service.modeling.spec.model import Model
 from service.stats.arrays import Floats
 

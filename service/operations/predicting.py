@@ -3,15 +3,18 @@
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self
 
+import numpy as np
 import orjson
 from pydantic import Field, SkipValidation, model_validator
 from typing_extensions import TypedDict
 
 from service.errors import Conflict, ServiceError, Unusable
+from service.modeling.predict.deadline import NO_DEADLINE, Deadline
 from service.modeling.predict.patients import from_records
 from service.modeling.predict.prediction import Prediction, predictions
 from service.modeling.predict.scoring import score, score_all
-from service.modeling.spec.recipe import Label, Threshold
+from service.modeling.spec.outcome import Outcome
+from service.modeling.spec.recipe import Derive, Label, Threshold
 from service.operations.context import DatasetReference, OnModel
 from service.operations.outcomes import Subject
 from service.settings import Limits
@@ -30,6 +33,10 @@ class Predicting(OnModel):
     dataset: DatasetReference | None = None
     id_column: str | None = None
     """The dataset's column to give back with each prediction, as `id`."""
+    derive: Derive | None = None
+    """New columns that make the model's inputs from the dataset's. One may replace the column that it is made from."""
+    where: str | None = None
+    """Score only the dataset's rows in which this expression holds. They keep their `row` numbers."""
     threshold: Threshold | None = None
     """By default the model's."""
     extrapolate: bool = False
@@ -41,8 +48,8 @@ class Predicting(OnModel):
     def _one_source(self) -> Self:
         if (self.patients is None) == (self.dataset is None):
             raise ValueError("give either `patients` or `dataset`")
-        if self.dataset is None and self.id_column is not None:
-            raise ValueError("`id_column` needs `dataset`")
+        if self.dataset is None and (self.id_column, self.derive, self.where) != (None, None, None):
+            raise ValueError("`id_column`, `derive` and `where` need `dataset`")
         if self.dataset is None and not (type(self.patients) is list and {dict}.issuperset(map(type, self.patients))):
             raise ValueError('`patients` must be a list of objects, such as [{"age": 60}]')
         if self.subjects is not None and (self.patients is None or len(self.subjects) != len(self.patients)):
@@ -50,7 +57,16 @@ class Predicting(OnModel):
         return self
 
 
-class Predicted(TypedDict):
+class Horizon(TypedDict, total=False):
+    """Only of a model that was trained with `follow_up`. The unit is there if the model's `units` gave one."""
+
+    horizon: float
+    horizon_unit: str
+
+
+class Predicted(Horizon):
+    """With a `horizon`, each probability is that of the event by then, in the unit of the model's follow-up time."""
+
     model: str
     outcome: str
     event: Label
@@ -76,30 +92,32 @@ class Scored:
         return NewPredictions(model, subjects, self.values, self.logits, self.threshold, self.predictions, retry)
 
 
-def predict_patients(version: Version, request: Predicting, limits: Limits) -> Scored:
+def predict_patients(version: Version, request: Predicting, limits: Limits, deadline: Deadline = NO_DEADLINE) -> Scored:
     model, records = version.model, request.patients or []
     check_batch(len(records), model.design.width, limits)
-    patients, threshold = from_records(model.design, records), model.threshold(request.threshold)
+    patients, threshold = from_records(model.design, records, deadline), model.threshold(request.threshold)
     scores = score_all(model, patients, request.extrapolate)
     found = predictions(model, patients, scores, threshold, request.explain)
     return Scored(version, threshold, found, patients.values, scores.logit)
 
 
-def predict_together(version: Version, requests: list[Predicting]) -> list[Scored | None]:
+def predict_together(version: Version, requests: list[Predicting], deadline: Deadline) -> list[Scored | None]:
     """Requests with the same options, in one scoring call.
 
     One with a fault or a gap gets None, and is then scored on its own, so that its answer owes nothing to the others.
     """
     model, options = version.model, requests[0]
-    patients = from_records(model.design, [record for request in requests for record in request.patients or ()])
+    records = [record for request in requests for record in request.patients or ()]
+    patients = from_records(model.design, records, deadline)
+    if model.design.imputer:
+        patients.values = np.nan_to_num(patients.values, nan=np.inf, posinf=np.inf)  # Here a gap counts as a fault.
     scores, threshold = score(model, patients, options.extrapolate), model.threshold(options.threshold)
     found = predictions(model, patients, replace(scores, faults=None), threshold, options.explain)
-    marks = [own for own in (scores.faults, scores.imputed) if own is not None]
     results: list[Scored | None] = []
     end = 0
     for request in requests:
         own = slice(end, end := end + len(request.patients or ()))
-        is_apart = bool(marks) and any(mark[:, own].any() for mark in marks)
+        is_apart = scores.faults is not None and scores.faults[:, own].any()
         scored = Scored(version, threshold, found[own], patients.values[:, own], scores.logit[own])
         results.append(None if is_apart else scored)
     return results
@@ -137,6 +155,14 @@ def predicted(version: Version, threshold: float, found: list[Prediction]) -> Pr
         "model": version.id,
         "outcome": outcome.column,
         "event": outcome.event,
+        **horizon_of(outcome),
         "threshold": threshold,
         "predictions": found,
     }
+
+
+def horizon_of(outcome: Outcome) -> Horizon:
+    if outcome.follow_up is None:
+        return {}
+    horizon = Horizon(horizon=outcome.follow_up.horizon)
+    return horizon if outcome.time_unit is None else {**horizon, "horizon_unit": outcome.time_unit}

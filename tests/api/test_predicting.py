@@ -1,5 +1,6 @@
 """Predictions: what is accepted, what is refused, and what comes with them."""
 
+import codecs
 import csv
 
 import numpy as np
@@ -82,7 +83,8 @@ def test_only_an_explicit_null_is_imputed(lite):
 
     assert gap["imputed"] == ["ldl"]
     assert gap["probability"] == pytest.approx(expected["probability"], abs=0.01)
-    assert lite.predict(model["id"], [dict.fromkeys(ADULT)])[0]["imputed"] == list(ADULT)
+    assert lite.predict(model["id"], [dict.fromkeys(ADULT) | {"noise": 0}])[0]["imputed"] == list(ADULT)[:-1]
+    assert "Every value" in lite.refusal("/predict", "bad_patients", model=model["id"], patients=[dict.fromkeys(ADULT)])
     for patient in (ADULT | {"ldl": "NA"}, {name: ADULT[name] for name in ADULT if name != "ldl"}):
         assert "ldl" in lite.refusal("/predict", "bad_patients", model=model["id"], patients=[patient])
 
@@ -108,6 +110,51 @@ def test_a_dataset_is_scored_row_by_row_and_as_safe_csv(lite, model):
     assert (bad["row"], bad["probability"], "east" in bad["error"]) == (3, None, True)
     assert [row["code"] for row in rows] == ["007", "'=1+1", "x"]
     assert [row["probability"] for row in rows] == [str(first["probability"])] * 2 + [""]
+
+
+def test_a_long_dataset_is_scored_in_blocks_with_where_and_derive(lite):
+    equation = {"outcome": "y", "coefficients": {"(Intercept)": -1, "kg": 0.02}, "ranges": {"kg": [0, 100]}}
+    model = lite.post("/models/import", 201, name=unique("kg"), **equation)["id"]
+    grams, names = np.arange(50_000) * 2 + 10, [f"p{i}" for i in range(49_999)] + ["Zoë"]
+    dataset = lite.upload(as_csv({"kg": grams, "name": names}))
+    body = {"model": model, "dataset": dataset, "id_column": "name", "derive": {"kg": "kg / 1000"}, "where": "kg > 1"}
+    kept = np.flatnonzero(grams > 1000)
+    expected = np.where(grams <= 100_000, logistic(-1 + 0.02 * grams / 1000), np.nan)[kept]
+
+    found = lite.post("/predict", **body)["predictions"]
+    content = lite.http.post("/predict", json=body, headers={"Accept": "text/csv"}).content
+
+    assert content.startswith(codecs.BOM_UTF8)
+    for rows in (found, list(csv.DictReader(content.decode("utf-8-sig").splitlines()))):
+        assert [int(row["row"]) for row in rows] == (kept + 1).tolist()
+        assert [row.get("id") or row["name"] for row in rows] == [names[i] for i in kept]
+        np.testing.assert_allclose([float(row["probability"] or "nan") for row in rows], expected, rtol=1e-12)
+        assert "outside 0 to 100" in rows[-1]["error"]
+    assert "`dataset`" in lite.refusal("/predict", "invalid_request", model=model, patients=[], where="kg > 1")
+
+
+def test_every_protocol_takes_raw_inputs_and_names_the_horizon(lite):
+    rng = np.random.default_rng(0)
+    start = np.datetime64("2020-01-01") + rng.integers(0, 300, 400)
+    columns = {"sbp": rng.integers(90, 190, 400), "born": start - rng.integers(9000, 30000, 400), "seen": start}
+    columns = {name: own.astype(str) for name, own in columns.items()}
+    columns |= {"days": rng.integers(1, 900, 400), "y": rng.integers(0, 2, 400)}
+    study = {"derive": {"capped": "min(sbp, 120)", "age": "days(born, seen) / 365"}, "units": {"days": "d"}}
+    model = lite.train(as_csv(columns), follow_up={"time": "days", "horizon": 365}, as_is=True, **study)
+    patient, path = {"sbp": 180, "born": "1960-05-01", "seen": "2020-05-01"}, f"/v2/models/{model['name']}"
+
+    answer = lite.post("/predict", model=model["id"], patients=[patient, patient | {"sbp": 120}], subjects=["a", "b"])
+    declared = lite.get(path)["inputs"]
+    inferred = lite.post(
+        f"{path}/infer", inputs=[own | {"shape": [1], "data": [patient[own["name"]]]} for own in declared]
+    )
+
+    raw, capped = answer["predictions"]
+    assert raw["probability"] == capped["probability"] == inferred["outputs"][0]["data"][0]
+    assert lite.get(f"/predictions/{raw['id']}")["inputs"] == patient
+    assert {own["name"]: own["datatype"] for own in declared} == {"sbp": "FP64", "born": "BYTES", "seen": "BYTES"}
+    assert inferred["parameters"] == {"horizon": 365, "horizon_unit": "d"}
+    assert inferred["parameters"].items() <= answer.items()
 
 
 def test_a_trained_equation_can_be_imported_again(lite):

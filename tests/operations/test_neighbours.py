@@ -6,9 +6,8 @@ import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
-import numpy as np
 import pytest
-from harness.data import PATIENT, THERAPY, unique
+from harness.data import PATIENT, THERAPY, as_csv, clinic, unique
 from harness.postgres import Postgres
 from harness.service import eventually
 
@@ -57,22 +56,30 @@ def test_a_large_body_gets_the_answer_of_a_small_one(lite, model, request_):
     assert (large.status_code, large.json()) == (small.status_code, small.json())
 
 
+def test_patients_that_are_slow_to_read_get_the_same_answer_from_a_process(lite, model):
+    patients = [{"BDI": 1.2, "GLU": {"value": 1.4 / n, "unit": f"{n}.mmol/L"}} for n in range(1, 60)]
+
+    risks = [prediction["probability"] for prediction in lite.predict(model, patients)]
+
+    assert risks == pytest.approx([lite.predict(model, [PATIENT])[0]["probability"]] * len(patients))
+
+
 def test_a_large_body_that_names_a_dataset_is_scored(lite, model):
     body = {"model": model, "dataset": lite.upload(THERAPY)}
 
     assert lite.call("POST", "/predict", content=padded(**body)) == lite.post("/predict", **body)
 
 
-def test_requests_that_arrive_together_get_the_very_answers_that_they_get_alone(lite, model):
-    rng = np.random.default_rng(0)
-    patients = [[{"BDI": a, "GLU": b}] * (1 + i % 3) for i, (a, b) in enumerate(rng.uniform(0, 3, (40, 2)).tolist())]
-    patients[3:20:4] = [
-        [{"BDI": "x", "GLU": 1}],
-        [{"BDI": 1}],
-        [PATIENT | {"GLU": 1e300}],
-        [],
-        [PATIENT | {"BDI": [1]}],
+def test_requests_that_arrive_together_get_the_very_answers_that_they_get_alone(lite):
+    columns = clinic(1000)
+    model = lite.train(as_csv(columns), splines={"age": 5, "ldl": 4}, interactions=[["age", "ward"]], missing="impute")[
+        "id"
     ]
+    rows = [{name: own[i].item() for name, own in columns.items()} for i in range(100)]
+    patients = [rows[i : i + 1 + i % 3] for i in range(len(rows))]
+    odd = [{"age": "x"}, {"age": None}, {"ldl": 1e300}, {"ldl": [1]}, {"ward": "east"}, {"noise": 4}, {"smoker": True}]
+    patients[1:16:2] = [*([rows[0] | change] for change in odd), [{}]]
+    patients.append([])
     options = [{}, {"threshold": 0.9}, {"explain": True}, {}, {"extrapolate": True}]
     bodies = [json.dumps({"model": model, "patients": own} | options[i % 5]) for i, own in enumerate(patients)]
     alone = [lite.http.post("/predict", content=body).content for body in bodies]

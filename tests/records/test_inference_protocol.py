@@ -100,9 +100,21 @@ def test_one_tensor_holds_the_predictors_row_by_row(lite, client, numeric):
 
 def test_nan_and_null_are_missing_values(lite, client, mixed, numeric):
     gaps = {"ldl": np.array([np.nan, 3, 3])}
-    assert client.infer(mixed, inputs_of(NEW | gaps, True), **key(lite)).as_numpy("imputed").tolist() == [1, 0, 0]
+    for binary in (True, False):
+        result = client.infer(mixed, inputs_of(NEW | gaps, binary), request_id='"NaN\\', **key(lite))
+        assert (result.as_numpy("imputed").tolist(), result.get_response()["id"]) == ([1, 0, 0], '"NaN\\')
     refused = lite.post(f"/v2/models/{numeric}/infer", 400, inputs=[tensor("age", [50]), tensor("ldl", [None])])
     assert "'ldl': The value is missing" in refused["error"]
+
+
+@pytest.mark.parametrize("binary", [True, False])
+def test_many_rows_get_the_risks_of_few(lite, client, mixed, binary):
+    many = {name: np.tile(own, 10_000) for name, own in NEW.items()}
+    wanted = [triton.InferRequestedOutput("probability", binary)]
+
+    few, found = (client.infer(mixed, inputs_of(own, binary), outputs=wanted, **key(lite)) for own in (NEW, many))
+
+    np.testing.assert_allclose(found.as_numpy("probability"), np.tile(few.as_numpy("probability"), 10_000), rtol=1e-12)
 
 
 def test_no_patients_get_no_risks(lite, numeric):

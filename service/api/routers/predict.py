@@ -1,15 +1,18 @@
 """Predict."""
 
 import asyncio
+import codecs
 from contextlib import nullcontext
 
 from fastapi import Response
 
-from service.api.calls import JSON, Call, answer, fits_on_the_loop
+from service.api import loop_limits
+from service.api.calls import JSON, Call, answer
 from service.api.documentation import EXAMPLE_DATASET, EXAMPLE_MODEL, json_body
 from service.api.routing import Needs, guarded_router
 from service.api.screening import check_large_body
 from service.errors import Conflict, Unusable
+from service.modeling.predict.deadline import OutOfTime
 from service.operations import predicting_rows
 from service.operations.predicting import Predicted, Predicting, already_answered, first_answer, predict_patients
 from service.operations.predicting_large import outline_request, predict_large_body
@@ -22,8 +25,6 @@ router = guarded_router("Predict")
 
 CSV = "text/csv"
 EXAMPLE_SUBJECT = f"{EXAMPLE_MODEL}-patient"
-MOST_PATIENTS_IN_A_BATCH = 16
-MOST_STORED_ON_THE_LOOP = 200
 BODY = json_body(
     Predicting,
     stored_for_monitoring={
@@ -61,18 +62,22 @@ async def predict(call: Call) -> Response:
     if request.patients is None:
         return await _predict_dataset(call, request)
     version, n_patients = await call.model(request.model), len(request.patients)
-    if not fits_on_the_loop(n_patients, version) or (request.subjects and n_patients > MOST_STORED_ON_THE_LOOP):
-        return await _predict_in_a_process(call, version, bool(request.subjects))
-    return answer(await _predict_here(call, version, request, n_patients))
+    if loop_limits.fits(n_patients, version, stored=bool(request.subjects)):
+        try:
+            return answer(await _predict_here(call, version, request, n_patients))
+        except OutOfTime:
+            pass
+    del request.patients[:]  # The process parses the body anew, and the budget of memory counts only its bytes.
+    return await _predict_in_a_process(call, version, bool(request.subjects))
 
 
 async def _predict_here(call: Call, version: Version, request: Predicting, n_patients: int) -> Predicted:
     services = call.services
     retry = Retry.of(call.header(b"idempotency-key"), await call.body()) if request.subjects else None
     try:
-        is_small = n_patients <= min(MOST_PATIENTS_IN_A_BATCH, services.settings.max_patients)
+        is_small = n_patients <= min(loop_limits.FEW_PATIENTS, services.settings.max_patients)
         scored = await services.batcher.predict(version, request) if is_small else None
-        scored = scored or predict_patients(version, request, services.settings)
+        scored = scored or predict_patients(version, request, services.settings, loop_limits.deadline(n_patients))
         if request.subjects and not await services.recorder.save(scored.to_store(request.subjects, retry)):
             raise already_answered()
     except (Unusable, Conflict) as refusal:
@@ -92,5 +97,7 @@ async def _predict_in_a_process(call: Call, version: Version, has_subjects: bool
 async def _predict_dataset(call: Call, request: Predicting) -> Response:
     caller.get().require("read")
     if call.header(b"accept").startswith(CSV):
-        return await call.run(predicting_rows.predict_dataset_as_csv, request, media_type=CSV)
+        written = await call.run_directly(predicting_rows.predict_dataset_as_csv, request)
+        # Without a byte order mark Excel takes UTF-8 for Windows-1252. Programs stumble over one, so ASCII has none.
+        return written.response(200, CSV, prefix=b"" if written.is_ascii else codecs.BOM_UTF8)
     return await call.run(predicting_rows.predict_dataset, request)

@@ -1,17 +1,20 @@
 """The Open Inference Protocol, which KServe and Triton clients speak."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from importlib.metadata import version as release
 from typing import Any
 
 from fastapi import Response
 
-from service.api import inference
-from service.api.calls import JSON, Call, answer, fits_on_the_loop
+from service.api import inference, loop_limits
+from service.api.calls import JSON, Call, answer
 from service.api.documentation import EXAMPLE_MODEL, json_body
 from service.api.inference import ANSWER_PREFIX, JSON_LENGTH, Inference
 from service.api.routing import Endpoint, Needs, guarded_router
 from service.errors import ServiceError
+from service.modeling.predict.deadline import OutOfTime
+from service.settings import Limits
 from service.store.models import Version
 
 router = guarded_router("Record systems")
@@ -63,12 +66,8 @@ async def infer(call: Call) -> Response:
     """Each patient's `probability` and `label`, and whether it was `extrapolated`. Binary tensors work both ways."""
     version, json_length = await _version(call), call.header(b"inference-header-content-length")
     if not await call.is_large():
-        request, binary = inference.read_inference(await call.body(), json_length)
-        if fits_on_the_loop(request.n_patients, version):
-            head, tensors = inference.infer(version, request, binary, call.services.settings)
-            if not tensors:
-                return Response(head, media_type=JSON)
-            return Response(b"".join([head, *tensors]), 200, {JSON_LENGTH: str(len(head))}, BINARY)
+        with suppress(OutOfTime):
+            return _infer_here(version, await call.body(), json_length, call.services.settings)
     written = await call.offload_answer(inference.infer_large_body, version=version, json_length=json_length)
     head_length, has_tensors = ANSWER_PREFIX.unpack(written.head(ANSWER_PREFIX.size))
     response = written.response(200, BINARY if has_tensors else JSON, skip=ANSWER_PREFIX.size)
@@ -105,6 +104,17 @@ async def server_live(call: Call) -> Response:
 def server_ready(call: Call) -> Response:
     call.services.database.revision()
     return answer({"ready": True})
+
+
+def _infer_here(version: Version, body: bytes, json_length: str, limits: Limits) -> Response:
+    request, binary = inference.read_inference(body, json_length)
+    n_patients = request.n_patients
+    if not loop_limits.fits(n_patients, version):
+        raise OutOfTime
+    head, tensors = inference.infer(version, request, binary, limits, loop_limits.deadline(n_patients))
+    if not tensors:
+        return Response(head, media_type=JSON)
+    return Response(b"".join([head, *tensors]), 200, {JSON_LENGTH: str(len(head))}, BINARY)
 
 
 async def _version(call: Call) -> Version:

@@ -3,7 +3,6 @@
 A coded value is a number or a level's index. NaN is missing, and infinity is a cell that cannot be used.
 """
 
-from collections.abc import Sequence
 from functools import cached_property
 from math import inf, isfinite, nan
 from typing import Any, Literal
@@ -21,9 +20,6 @@ from service.stats.arrays import Floats
 from service.stats.splines import spline_basis
 from service.tables.cells import is_missing, level_key, to_number
 from service.tables.table import Column, Labels, Numbers, number_text
-
-PLAIN_NUMBERS = frozenset({int, float})
-
 
 BLANK = ""
 """The key in `recode` that stands for a file's empty cells."""
@@ -50,9 +46,6 @@ class _Variable(Schema):
             return self.read(cell)
         except Unusable:
             return inf
-
-    def code_cells(self, cells: Sequence[Any]) -> Sequence[float]:
-        return [self.code(cell) for cell in cells]
 
     def code_column(self, column: Column) -> Floats:
         labels = column.as_labels()
@@ -112,9 +105,6 @@ class Numeric(_Variable):
     def basis(self, values: Floats) -> Floats:
         """(terms, n)."""
         return spline_basis(values, self.knots).T if self.knots else values[None]
-
-    def code_cells(self, cells: Sequence[Any]) -> Sequence[float]:
-        return cells if self.is_plain and PLAIN_NUMBERS.issuperset(map(type, cells)) else super().code_cells(cells)
 
     def code_column(self, column: Column) -> Floats:
         if isinstance(column, Numbers) and not self.date:

@@ -1,9 +1,11 @@
 """New patients, coded for a design, from records, from columns of values or from a table."""
 
 import struct
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
+from operator import itemgetter
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -13,82 +15,120 @@ from service.errors import nearest, shown
 from service.modeling.data.screening import cell
 from service.modeling.design.design import Design
 from service.modeling.design.inputs import Input, Numeric
+from service.modeling.predict.deadline import NO_DEADLINE, Deadline
 from service.stats.arrays import Floats
 from service.tables.table import Numbers, Table
 
-MANY = 32
+NUMBERS_AND_GAPS = frozenset({int, float, NoneType})
+FIELDS_SEARCHED_FOR_A_TYPO = 50
 
 
 class Absent:
-    """Stands for a key that a record lacks. No predictor can read it."""
+    """Stands for a field that a record lacks. No input can read it."""
 
     def __init__(self, record: Mapping[str, Any]) -> None:
         self.record = record
 
     def reason(self, name: str, design: Design) -> str:
-        if typo := nearest(name, (key for key in islice(self.record, 50) if key not in design.blocks)):
-            return f"The key is absent, but {shown(typo)} is there. Did you mean {shown(name)}?"
-        return "The key is absent." + (" Send null to have it imputed." if design.imputer else "")
+        unused = (field for field in islice(self.record, FIELDS_SEARCHED_FOR_A_TYPO) if field not in design.input_names)
+        if typo := nearest(name, unused):
+            return f"No value was sent for it, but {shown(typo)} is there. Did you mean {shown(name)}?"
+        return "No value was sent for it." + (" Send null to have it imputed." if design.imputer else "")
 
 
 @dataclass(slots=True)
 class Patients:
-    """`values` is (predictors, n). `cell(predictor, patient)` gives what was sent, to explain a fault."""
+    """`values` are coded, (inputs, n). `cell(input, patient)` gives what was sent, to explain a fault."""
 
     values: Floats
     cell: Callable[[int, int], object]
+    deadline: Deadline = NO_DEADLINE
+    """It also bounds imputing their gaps and explaining their faults."""
 
 
-def from_records(design: Design, records: Sequence[Mapping[str, Any]]) -> Patients:
+def from_records(design: Design, records: Sequence[Mapping[str, Any]], deadline: Deadline = NO_DEADLINE) -> Patients:
+    """One mapping for each patient, from names to cells."""
+    names, n_inputs = design.input_names, len(design.inputs)
     try:
-        columns = [[record[name] for record in records] for name in design.input_names]
+        if n_inputs > 1:
+            cells = list(chain.from_iterable(map(itemgetter(*names), records)))
+        else:  # For one name, `itemgetter` gives no tuple.
+            cells = [record[name] for record in records for name in names]
     except KeyError:
-        columns = [
-            [record[name] if name in record else Absent(record) for record in records] for name in design.input_names
-        ]
-    return from_cells(design, columns, len(records))
+        cells = []
+        for record in records:
+            deadline.check()
+            cells += [record[name] if name in record else Absent(record) for name in names]
+    if all(map(_takes_numbers, design.inputs)) and (numbers := plain_numbers(cells)) is not None:
+        values = np.ascontiguousarray(numbers.reshape(len(records), n_inputs).T)
+        return Patients(values, lambda j, i: cells[i * n_inputs + j], deadline)
+    return from_cells(design, [cells[j::n_inputs] for j in range(n_inputs)], len(records), deadline)
 
 
-def from_cells(design: Design, columns: Sequence[Sequence[object]], n_patients: int) -> Patients:
-    """One sequence of cells for each predictor, in the design's order."""
-    if n_patients < MANY:
-        coded: list[Any] = [p.code_cells(cells) for p, cells in zip(design.inputs, columns, strict=True)]
-    else:
-        coded = [_code_many(p, cells) for p, cells in zip(design.inputs, columns, strict=True)]
-    return Patients(np.array(coded, float).reshape(len(coded), n_patients), lambda j, i: columns[j][i])
-
-
-def from_arrays(design: Design, columns: Sequence[NDArray[Any]], n_patients: int) -> Patients:
-    """One array for each predictor: of cells, or of float64, where NaN is a missing value."""
+def from_cells(
+    design: Design, columns: Sequence[Sequence[object]], n_patients: int, deadline: Deadline = NO_DEADLINE
+) -> Patients:
+    """One sequence of cells for each input, in the design's order."""
     values = np.empty((len(columns), n_patients))
-    for predictor, column, own in zip(design.inputs, columns, values, strict=True):
-        is_cells = column.dtype == object
-        own[:] = _code_many(predictor, column.tolist()) if is_cells else predictor.code_column(Numbers("", column))
-    return Patients(values, lambda j, i: columns[j].item(i))
+    for variable, cells, own in zip(design.inputs, columns, values, strict=True):
+        own[:] = _code(variable, cells, deadline)
+    return Patients(values, lambda j, i: columns[j][i], deadline)
 
 
-def plain_numbers(cells: Sequence[Any]) -> Floats | None:
-    """The cells as an array, if all are numbers. Packing is five times as fast as asking each for its type."""
-    try:
-        values = np.frombuffer(struct.Struct(f"{len(cells)}d").pack(*cells))
-    except struct.error:
-        return None
-    maybe_true_or_false = ((values == 0) | (values == 1)).nonzero()[0].tolist()
-    return None if bool in map(type, map(cells.__getitem__, maybe_true_or_false)) else values
-
-
-def _code_many(predictor: Input, cells: Sequence[object]) -> Floats | Sequence[float]:
-    if isinstance(predictor, Numeric) and predictor.is_plain and (numbers := plain_numbers(cells)) is not None:
-        return numbers
-    # Each distinct cell is read once. That needs cells of one type, as 1 and true are equal keys.
-    if set(map(type, cells)) in ({str}, {int}, {bool}):
-        return list(map({cell: predictor.code(cell) for cell in set(cells)}.__getitem__, cells))
-    return predictor.code_cells(cells)
+def from_arrays(
+    design: Design, columns: Sequence[NDArray[Any]], n_patients: int, deadline: Deadline = NO_DEADLINE
+) -> Patients:
+    """One array for each input: of cells, or of float64, where NaN stands for null."""
+    values = np.empty((len(columns), n_patients))
+    for variable, column, own in zip(design.inputs, columns, values, strict=True):
+        if column.dtype == object:
+            own[:] = _code(variable, column.tolist(), deadline)
+        elif _takes_numbers(variable):
+            own[:] = column
+        else:
+            deadline.check()
+            own[:] = np.where(np.isnan(column), np.nan, variable.code_column(Numbers("", column)))
+    return Patients(values, lambda j, i: columns[j].item(i), deadline)
 
 
 def from_table(design: Design, table: Table) -> Patients:
     columns = [table[name] for name in design.input_names]
     values = np.empty((len(columns), table.n_rows))
-    for predictor, column, own in zip(design.inputs, columns, values, strict=True):
-        own[:] = predictor.code_column(column)
+    for variable, column, own in zip(design.inputs, columns, values, strict=True):
+        own[:] = variable.code_column(column)
     return Patients(values, lambda j, i: cell(columns[j], i))
+
+
+def plain_numbers(cells: Sequence[Any]) -> Floats | None:
+    """The cells as an array, if each is a number or None, which becomes NaN."""
+    try:
+        # Packing is five times as fast as asking each cell for its type, but it takes true and false as well.
+        values = np.frombuffer(struct.Struct(f"{len(cells)}d").pack(*cells))
+    except struct.error:
+        return np.array(cells, float) if NUMBERS_AND_GAPS.issuperset(map(type, cells)) else None
+    maybe_true_or_false = (values == values.astype(bool)).nonzero()[0].tolist()
+    return None if bool in map(type, map(cells.__getitem__, maybe_true_or_false)) else values
+
+
+def _takes_numbers(variable: Input) -> bool:
+    """Whether a number is its own coded value."""
+    return isinstance(variable, Numeric) and variable.is_plain
+
+
+def _code(variable: Input, cells: Sequence[Any], deadline: Deadline) -> Floats | Sequence[float]:
+    kinds = set(map(type, cells))
+    if _takes_numbers(variable) and kinds <= NUMBERS_AND_GAPS:
+        return cells  # NumPy makes NaN of None.
+    # Each distinct cell is read once. That needs cells of one type, as 1 and true are equal keys.
+    if kinds - {NoneType} in ({str}, {int}, {bool}):
+        distinct = set(cells)
+        return list(map(dict(zip(distinct, _code_each(variable, distinct, deadline), strict=True)).__getitem__, cells))
+    return _code_each(variable, cells, deadline)
+
+
+def _code_each(variable: Input, cells: Iterable[object], deadline: Deadline) -> list[float]:
+    coded = []
+    for own in cells:
+        deadline.check()
+        coded.append(variable.code(own))
+    return coded

@@ -9,8 +9,9 @@ from service.errors import Unusable, shown
 from service.modeling.data.new_data import NewDataReview, review_new_data
 from service.modeling.data.rows import CohortRows, enrol
 from service.modeling.data.screening import cell, is_identifying
+from service.modeling.predict.faults import fault
 from service.modeling.predict.patients import Patients
-from service.modeling.predict.scoring import fault, score
+from service.modeling.predict.scoring import score
 from service.modeling.spec.model import Model
 from service.modeling.spec.notices import Notice, dropped_notices
 from service.modeling.spec.outcome import Outcome
