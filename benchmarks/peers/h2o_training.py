@@ -60,5 +60,6 @@ if __name__ == "__main__":
         h2o.no_progress()
         print(min(seconds(folder) for _ in range(RUNS)), file=answer, flush=True)
         sys.stdin.read()
+        h2o.connection().close()
     finally:
         server.kill()

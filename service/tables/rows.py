@@ -17,6 +17,7 @@ UNIT = re.compile(
     r"[(\[].*[)\]]|[^\d<>≤≥]\S*/\S+|[x×]?10\S*/[^\W\d]\S*|[%‰$€£]|°[cf]|[kmµ]?g|[cm]?m|mmhg|bpm|(year|yr|day)s?", re.I
 )
 LONGEST_UNIT = 40
+YEAR = re.compile("(19|20)[0-9]{2}")
 # What people type for a patient where a measurement should be.
 NO_VALUE = re.compile(
     r"(?i)[<>≤≥].{0,12}|\W+|n\W?[adkr]\W?|k\W?a\W?|none|missing|unknown|unk|refused|declined|pending|withdrawn|excluded"
@@ -85,7 +86,7 @@ def is_heading(row: Row, below: Sequence[Row]) -> Verdict:
     words = [row.cells[place] for place in above_numbers]
     if any(row.is_number) or any(map(NO_VALUE.fullmatch, words)) or (len(words) > 1 and len(set(words)) == 1):
         return Verdict(False)
-    if any(_recurs(row, below, place) for place in filled):
+    if any(_is_like_its_column(row, below, place) for place in filled):
         return Verdict(False)
     n_above_categories = sum(_are_categories(_column(below, place)) for place in filled if place not in above_numbers)
     evidence = 2 * len(above_numbers) + n_above_categories
@@ -102,46 +103,56 @@ def is_header(row: Row, below: Sequence[Row]) -> Verdict:
         return Verdict(True) if above_numbers else _is_header_of_text(row, below, words)
     # Years and visit numbers can be names; fractions and repeats cannot.
     could_be_names = all(map(str.isdigit, numbers)) and len(set(numbers)) == len(numbers)
-    if any(place in words and NAME.match(cells[place]) for place in above_numbers):
-        return Verdict(True) if could_be_names or len(words) > len(numbers) else Verdict(False, is_sure=False)
+    like_data = [place for place in words if _is_like_its_column(row, below, place)]
+    if any(NAME.match(cells[place]) for place in {*words} & {*above_numbers} - {*like_data}):
+        if could_be_names or len(words) > len(numbers):
+            return Verdict(True, is_sure=not like_data)
+        return Verdict(False, is_sure=False)
     if not could_be_names:
         return Verdict(False)
-    if not words:
-        # pandas numbers the columns of an array from 0.
-        counts_up = len(numbers) > 1 and numbers == [str(place) for place in range(len(numbers))]
-        return Verdict(True, is_sure=False) if counts_up else Verdict(False)
-    if all(_recurs(row, below, place) for place in words):
-        return Verdict(False)
-    # A patient's id or date has digits, like those below it.
-    return Verdict(not all(_has_digit(cells[place]) for place in words), is_sure=False)
+    if len(like_data) < len(words):
+        return Verdict(not like_data, is_sure=False)
+    return Verdict(True, is_sure=False) if not words and _counts_up(numbers) else Verdict(False)
+
+
+def _counts_up(numbers: list[str]) -> bool:
+    """Whether they are years in order, or count from 0 as pandas numbers the columns of an array."""
+    are_years = len(numbers) > 2 and all(map(YEAR.fullmatch, numbers)) and numbers == sorted(numbers)
+    return are_years or (len(numbers) > 1 and numbers == [str(place) for place in range(len(numbers))])
 
 
 def _is_header_of_text(row: Row, below: Sequence[Row], words: list[int]) -> Verdict:
-    """With no numbers to go by, a patient's cells recur in their columns and names do not."""
-    # Files that were joined repeat their header.
-    if sum(other.cells == row.cells for other in below) < 3:
+    """With no numbers to go by, a patient's cells are like those below them and names are not."""
+    # Files that were joined repeat their header, though not at once or often.
+    is_repeated = [other.cells == row.cells for other in below]
+    if sum(is_repeated) < 3 and not any(is_repeated[:1]):
         below = [other for other in below if other.cells != row.cells]
     for_patient = for_names = 0
     for place in words:
-        cell, column = row.cells[place], _column(below, place)
-        if _recurs(row, below, place):
-            # A column of ticks may well hold its own name.
-            for_patient += len(set(column)) > 1
+        column = _column(below, place)
+        if _is_like_its_column(row, below, place):
+            # A column of ticks and blanks may well hold its own name.
+            for_patient += len(set(column)) > 1 or len(column) == len(below)
         elif _are_categories(column):
             for_names += 1
-        elif column and all(map(_has_digit, column)) and not _has_digit(cell):
+        elif column and all(map(_has_digit, column)) and not _has_digit(row.cells[place]):
             return Verdict(True)
     if not for_patient or for_names > for_patient:
         return Verdict(True)
     return Verdict(False, is_sure=not for_names and for_patient > 1)
 
 
+def _is_like_its_column(row: Row, below: Sequence[Row], place: int) -> bool:
+    """Whether the cell occurs again below it, in any case and with any digits, as ids and dates do."""
+    return _shape(row.cells[place]) in map(_shape, _column(below, place))
+
+
+def _shape(cell: str) -> str:
+    return re.sub("[0-9]+", "0", cell.casefold())
+
+
 def _column(rows: Sequence[Row], place: int) -> list[str]:
     return [row.cells[place] for row in rows if place < len(row.cells) and row.cells[place]]
-
-
-def _recurs(row: Row, below: Sequence[Row], place: int) -> bool:
-    return row.cells[place].casefold() in map(str.casefold, _column(below, place))
 
 
 def _are_categories(cells: list[str]) -> bool:

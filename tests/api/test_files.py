@@ -259,3 +259,12 @@ def test_a_stalled_upload_times_out_and_leaves_no_file(start_service, tmp_path, 
         assert connection.getresponse().status == 408
     eventually(lambda: not list(tmp_path.glob("clinlogit-upload-*")))
     assert service.get("/datasets")["total"] == 0
+
+
+def test_a_percent_is_one_number_in_the_file_and_in_a_prediction(lite):
+    lvef, y = [25 + 5 * (n % 8) for n in range(120)], [int(n % 8 < n % 7) for n in range(120)]
+    plain, percent = (lite.train(as_csv({"lvef": [f"{n}{sign}" for n in lvef], "y": y})) for sign in ("", "%"))
+    risks = [found["probability"] for found in lite.predict(percent["id"], [{"lvef": "42%"}, {"lvef": 42}])]
+
+    assert estimates(percent) == estimates(plain)
+    assert risks[0] == risks[1]

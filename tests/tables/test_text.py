@@ -150,7 +150,7 @@ def test_a_sparse_first_row_is_not_a_title(read):
     assert read("5,,\n1,2,3\n4,5,6\n")["x1"] == [5, 1, 4]
 
 
-@pytest.mark.parametrize("first", ["0,1,2", "name,2019,2020"])
+@pytest.mark.parametrize("first", ["0,1,2", "2015,2019,2020", "name,2019,2020"])
 def test_a_first_row_that_may_be_either_needs_the_option(read, first):
     text = f"{first}\n{first[0]}9,5,6\n{first[0]}8,7,8\n"
     assert "header=true" in read.refusal(text, "ambiguous_header")
@@ -241,6 +241,19 @@ def test_a_file_of_text_alone_loses_no_patient_and_gains_none(read, header, time
 @pytest.mark.parametrize("above", ["Ward report,,\n50-69,right,no\n", "50-69,RIGHT,NO\n"])
 def test_the_first_patient_of_a_file_with_no_header_may_have_a_title_or_capitals(read, above):
     assert read(above + TEXT_ROWS * 5)["x1"][:3] == ["50-69", "50-69", "70-89"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "vaccine,well\n" * 150 + "placebo,ill\n",
+        "Ann,2024-01-05,P1\nBob,2024-02-11,P2\nCy,2024-03-09,P3\n",
+        "f,1.8,a,b\n" + "4,2.5,a,b\n" * 5 + "f,2.5,c,b\n",
+    ],
+    ids=["sorted", "dates and ids", "a letter among codes"],
+)
+def test_a_first_row_like_those_below_it_is_a_patient(read, text):
+    assert len(read(text)["x1"]) == text.count("\n")
 
 
 def test_a_question_about_the_header_quotes_no_cell(read):
