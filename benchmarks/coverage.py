@@ -9,13 +9,16 @@ from itertools import product
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from service.modeling.validate.bootstrap import optimism_corrected
+from service.modeling.validate.held_out import resampled
+from service.modeling.validate.performance import KFoldLogits
+from service.modeling.validate.resampling import Resampler
+from service.modeling.work import Work
+from service.settings import Limits
 from service.stats.arrays import Floats
 from service.stats.fit.likelihood import Sample, expit
-from service.stats.fit.procedure import Development, Procedure
+from service.stats.fit.procedure import Procedure
 from service.stats.metrics.auc import auc, resampled_interval, within_fold_auc
-from service.stats.metrics.scored import ScoredRows
-from service.stats.shortcuts.chord import Counts, Neighbourhood
-from service.stats.splits import bootstrap_counts, stratified_folds
 
 SIGNALS = {"none": 0.0, "weak": 0.6, "strong": 1.8}
 """The standard deviation of the true log-odds."""
@@ -43,32 +46,17 @@ def draw(n: int, slopes: Floats, intercept: float, visits: int, rng: np.random.G
     return Sample(x=np.vstack([np.ones(n), x]).T, y=y, patients=patients if visits > 1 else None)
 
 
-def refitted_logits(sample: Sample, full: Development, counts: Counts) -> Floats:
-    betas, settled = np.zeros((len(counts), full.width)), np.zeros(len(counts), bool)
-    if full.estimate.estimator == "ml":
-        betas, settled = Neighbourhood(sample, full.estimate.fit).resampled(counts)
-    for fold in np.flatnonzero(~settled):
-        again = Procedure().repeat(sample, np.arange(len(sample.y)).repeat(counts[fold]), full)
-        betas[fold] = again.widen(again.estimate.beta)
-    return sample.logits(betas)
+def resampler_of(sample: Sample, procedure: Procedure | None = None) -> Resampler:
+    return Resampler(sample, procedure or Procedure(), Work(Limits()))
 
 
-def intervals(sample: Sample, full: Development, rng: np.random.Generator) -> list[tuple[float, float]]:
+def intervals(resampler: Resampler, seed: int) -> list[tuple[float, float]]:
     """By repeated stratified 10-fold, and by the optimism-corrected bootstrap."""
-    y, rows = sample.y, np.arange(len(sample.y))
-    patients = rows if sample.patients is None else sample.patients
-    folds = stratified_folds(y, patients, 10, min(max(5000 // len(y), 1), 20), rng)
-    training = (folds[:, None] != np.arange(10)[:, None]).reshape(-1, len(y)).astype(np.uint8)
-    held_out = refitted_logits(sample, full, training)[folds + 10 * np.arange(len(folds))[:, None], rows]
-    counts = bootstrap_counts(y, patients, REPLICATES, rng)
-    gaps = [
-        auc(eta.repeat(count), y.repeat(count)) - auc(eta, y)
-        for eta, count in zip(refitted_logits(sample, full, counts), counts, strict=True)
-    ]
-    apparent, optimism = sample.logits(full.estimate.beta), float(np.mean(gaps))
+    held_out, folds = resampler.k_fold(10, None, seed)
+    area = within_fold_auc(held_out.logits, resampler.sample.y, folds)
     return [
-        resampled_interval(within_fold_auc(held_out, y, folds), ScoredRows(held_out[0], y, None, sample.patients)),
-        resampled_interval(auc(apparent, y) - optimism, ScoredRows(apparent, y, None, sample.patients), optimism),
+        resampled_interval(area, resampled(resampler, None, KFoldLogits(held_out.logits, folds)).first),
+        optimism_corrected(resampler, REPLICATES, seed, 0.5).intervals["auc"],
     ]
 
 
@@ -81,11 +69,11 @@ def study(design: tuple[int, int, float, int], signal: float, data_sets: int) ->
     results: list[list[tuple[bool, float]]] = []
     while len(results) < data_sets:
         sample = draw(n, slopes, intercept, visits, rng)
-        if sample.y.sum() < 5:
+        if sample.y.sum() < 5 or len(np.unique(np.flatnonzero(sample.y) // visits)) < 2:
             continue
-        full = Procedure().develop(sample)
-        truth = auc(new.logits(full.estimate.beta), new.y)
-        results.append([(low <= truth <= high, high - low) for low, high in intervals(sample, full, rng)])
+        resampler = resampler_of(sample)
+        truth = auc(new.logits(resampler.full.estimate.beta), new.y)
+        results.append([(low <= truth <= high, high - low) for low, high in intervals(resampler, len(results))])
     return np.array(results)
 
 

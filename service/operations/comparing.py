@@ -5,6 +5,7 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from service.errors import Unusable
+from service.modeling.spec.options import check_data_options
 from service.modeling.spec.recipe import NewData
 from service.modeling.validate.comparators import ClassifierComparison, compare_classifiers
 from service.modeling.validate.comparison import (
@@ -16,11 +17,10 @@ from service.modeling.validate.comparison import (
 )
 from service.modeling.validate.plan import is_changed
 from service.operations.context import Context, DatasetReference, ModelReference
-from service.operations.evaluations import own_rows_notices
 from service.operations.names import job_operation
 from service.stats.metrics.disclosure import SMALLEST_GROUP
 from service.store.audit import disclose
-from service.store.datasets import open_table
+from service.store.datasets import StoredTable, open_table
 from service.store.models import Version, find_model
 
 
@@ -34,6 +34,7 @@ class ComparisonRequest(ComparisonOptions):
 
     @model_validator(mode="after")
     def _options_agree(self) -> Self:
+        check_data_options(self)
         if (self.model is None) == (self.models is None):
             raise ValueError("give either `model` or two `models`")
         needs = {"dataset": "models", "include": "models", **dict.fromkeys(NewData.model_fields, "dataset")}
@@ -51,8 +52,7 @@ def compare(context: Context, request: ComparisonRequest) -> ClassifierCompariso
     version = find_model(context.database, request.model or "")
     table = context.training_table(version)
     comparison = compare_classifiers(version.model, table, request.threshold, request.seed, context.work)
-    if comparison["n_patients"] < SMALLEST_GROUP:
-        disclose(context.database, table.dataset["id"])
+    _disclose_if_few(context, table, comparison["n_patients"])
     return comparison
 
 
@@ -60,20 +60,24 @@ def compare_versions(
     context: Context, first: Version, second: Version, dataset: str | None, options: ComparisonOptions
 ) -> ModelComparison:
     """On a dataset, or else on the rows that both were fitted to. `options.include` adds each one's curves."""
-    if dataset is None and (first.dataset_sha256 is None or first.dataset_sha256 != second.dataset_sha256):
-        detail = f"{first.id} and {second.id} were not fitted to the same dataset. Give a `dataset` to judge both on."
-        raise Unusable("dataset_needed", detail)
-    if dataset is None:
+    if dataset is not None:
+        table = open_table(context.database, dataset)
+        comparison = compare_on_new_data((_on(first, table), _on(second, table)), options, context.work)
+    elif first.dataset_sha256 is not None and first.dataset_sha256 == second.dataset_sha256:
         table = context.training_table(first)
         other = table if first.dataset == second.dataset else context.training_table(second)
+        comparison = compare_on_own_rows((_on(first, table), _on(second, other)), options, context.work)
     else:
-        table = other = open_table(context.database, dataset)
-    pair = ComparedModel(first.id, first.model, table), ComparedModel(second.id, second.model, other)
-    if dataset is None:
-        comparison = compare_on_own_rows(pair, options, context.work)
-    else:
-        comparison = compare_on_new_data(pair, options)
-        comparison["warnings"] += [*own_rows_notices(first, table), *own_rows_notices(second, table)]
-    if comparison["n_patients"] < SMALLEST_GROUP:
-        disclose(context.database, table.dataset["id"])
+        detail = f"{first.id} and {second.id} were not fitted to the same dataset. Give a `dataset` to judge both on."
+        raise Unusable("dataset_needed", detail)
+    _disclose_if_few(context, table, comparison["n_patients"])
     return comparison
+
+
+def _on(version: Version, table: StoredTable) -> ComparedModel:
+    return ComparedModel(version.id, version.model, table, table.dataset["sha256"] == version.dataset_sha256)
+
+
+def _disclose_if_few(context: Context, table: StoredTable, n_patients: int) -> None:
+    if n_patients < SMALLEST_GROUP:
+        disclose(context.database, table.dataset["id"])

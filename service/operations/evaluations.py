@@ -9,9 +9,9 @@ from service.modeling.validate.evaluation import evaluate
 from service.modeling.validate.plan import EvaluationMethod, EvaluationPlan
 from service.operations.context import Context, DatasetReference, OnModel
 from service.operations.names import job_operation
-from service.store.datasets import StoredTable, open_table
+from service.store.datasets import open_table
 from service.store.evaluations import Evaluation, save_evaluation
-from service.store.models import Version, find_model, list_models
+from service.store.models import find_model, list_models
 from service.store.paging import Paging
 
 
@@ -36,20 +36,11 @@ def evaluate_model(context: Context, request: EvaluationRequest) -> Evaluation:
     table = (
         context.training_table(version) if request.dataset is None else open_table(context.database, request.dataset)
     )
-    result, rows = evaluate(version.model, table, request, context.work)
-    if request.dataset is not None:
-        result["warnings"] += own_rows_notices(version, table)
+    is_own_file = table.dataset["sha256"] == version.dataset_sha256
+    result, rows = evaluate(version.model, table, request, context.work, version.id if is_own_file else None)
     newest = list_models(context.database, version.name, Paging(limit=1))["items"]
     newer = result["newer_version"] = next((one["id"] for one in newest if one["version"] > version.version), None)
     if newer:
         detail = f"This judges {version.id}. There is a newer version, {newer}: give that as `model` to judge it."
         result["warnings"].append(Notice(code="newer_version", detail=detail))
     return save_evaluation(context.database, version.id, table.dataset["id"], result, rows)
-
-
-def own_rows_notices(version: Version, table: StoredTable) -> list[Notice]:
-    """For a dataset that was given as new data."""
-    if table.dataset["sha256"] != version.dataset_sha256:
-        return []
-    detail = f"{version.id} was fitted to these rows, so its result is too good. Leave `dataset` out to cross-validate."
-    return [Notice(code="not_external", detail=detail)]

@@ -43,13 +43,36 @@ def test_each_method_equals_its_refits(lite, rows_each):
     assert methods["linear"]["metrics"]["log_loss"] is None
 
 
-@pytest.mark.parametrize("recipe", [{}, {"select": "backward"}, {"estimator": "firth"}], ids=str)
+@pytest.mark.parametrize(
+    "recipe", [{}, {"select": "backward"}, {"estimator": "firth"}, {"estimator": "lasso", "penalty": 4}], ids=str
+)
 def test_the_logistic_model_is_judged_as_in_evaluation(lite, recipe):
     model = lite.train(as_csv(CLINIC), **recipe)
     methods = lite.post("/compare", model=model["id"])["methods"]
 
     assert methods["logistic"]["metrics"] == pytest.approx(lite.post("/evaluate", model=model["id"])["metrics"])
     assert list(estimates(methods["lda"])) == list(estimates(model))
+
+
+def test_under_weights_the_linear_model_is_weighted_least_squares(lite):
+    weights = np.random.default_rng(0).uniform(0.5, 3, 90).round(2)
+    model = lite.train(as_csv(CLINIC | {"w": weights}), predictors=PREDICTORS, weights="w")
+
+    linear = lite.post("/compare", model=model["id"])["methods"]["linear"]
+
+    held_out = [X[i] @ sm.WLS(Y, X, weights * (np.arange(90) != i)).fit().params for i in range(90)]
+    assert list(estimates(linear).values()) == pytest.approx(sm.WLS(Y, X, weights).fit().params)
+    assert linear["metrics"]["brier"] == pytest.approx(np.average((held_out - Y) ** 2, weights=weights))
+
+
+@pytest.mark.parametrize("recipe", [{"offset": "noise"}, {"missing": "multiple"}], ids=str)
+def test_what_the_linear_methods_cannot_do_is_named(lite, recipe):
+    gappy = CLINIC | {"ldl": np.where(np.arange(90) % 9, CLINIC["ldl"], np.nan)}
+    model = lite.train(as_csv(gappy), predictors=PREDICTORS, **recipe)
+
+    detail = lite.post("/compare", 422, model=model["id"])["detail"]
+
+    assert (next(iter(recipe)) in detail, "discriminant" in detail) == (True, True)
 
 
 def test_a_level_seen_once_does_not_stop_the_comparison(lite):

@@ -3,7 +3,7 @@ from datetime import date
 import numpy as np
 import pytest
 import statsmodels.api as sm
-from harness.data import PATIENT, THERAPY, as_csv, clinic, estimates
+from harness.data import PATIENT, THERAPY, as_csv, clinic, estimates, unique
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
 from service.modeling.fit.importing import Equation, import_equation
@@ -73,6 +73,41 @@ def test_a_single_outcome_leaves_the_auc_undefined(service):
     service.call("PUT", f"/predictions/{own['id']}/outcome", json={"value": 1})
     metrics = service.get(f"/models/{model}/monitoring")["metrics"]
     assert (metrics["auc"], metrics["brier"]) == (None, pytest.approx((1 - own["probability"]) ** 2))
+
+
+def test_one_subject_with_both_outcomes_is_monitored_and_the_read_is_audited(service):
+    model = service.train(THERAPY, "RES")["id"]
+    found = service.predict(model, [PATIENT | {"BDI": n / 4} for n in range(6)], subjects=["a"] * 6)
+    for n, own in enumerate(found):
+        service.call("PUT", f"/predictions/{own['id']}/outcome", json={"value": n % 2})
+
+    result = service.get(f"/models/{model}/monitoring")
+
+    assert (result["n_subjects"], result["intervals"]["calibration_slope"]) == (1, None)
+    assert [entry["action"] for entry in service.get("/audit", resource=model, kind="read")["items"]] == [
+        "monitor_model"
+    ]
+
+
+def test_the_dataset_of_a_model_with_dates_and_a_horizon_gives_the_same_risks_again(lite):
+    columns = clinic(200)
+    born = (np.datetime64("2020-01-01") - (365 * columns["age"]).astype("m8[D]")).astype(str)
+    content = as_csv(
+        {"born": born, "seen": ["2020-01-01", "2020-06-01"] * 100, "days": 100 * columns["ldl"], "y": columns["y"]}
+    )
+    recipe = {"derive": {"age": "days(born, seen) / 365"}, "follow_up": {"time": "days", "horizon": 300}}
+    model = lite.train(content, predictors=["age"], **recipe)["id"]
+    patients = [{"born": day, "seen": "2020-03-01"} for day in born[:12].tolist()]
+    found = lite.predict(model, patients, subjects=[unique("s") for _ in patients])
+    for n, prediction in enumerate(found):
+        lite.call("PUT", f"/predictions/{prediction['id']}/outcome", json={"had_event": n % 2 == 1})
+
+    dataset = lite.post("/datasets/from-predictions", 201, model=model)
+
+    result = lite.post("/evaluate", model=model, dataset=dataset["id"], rows=True)
+    assert [row["probability"] for row in result["rows"]] == pytest.approx([p["probability"] for p in found])
+    assert (result["n_events"], result["horizon"]) == (6, 300)
+    assert lite.get(f"/models/{model}/monitoring")["drift"][0]["drifted"] is None
 
 
 def test_outcomes_become_a_dataset_that_recalibrates_the_model(service, followed):

@@ -25,6 +25,8 @@ class Cohort(CohortRows):
 
     design: Design
     measured: list[Floats]
+    scaled_on: Ints | None = None
+    """The rows whose mean and spread standardise the terms, if not all."""
 
     @cached_property
     def values(self) -> list[Floats]:
@@ -86,10 +88,13 @@ class Cohort(CohortRows):
         """By the weighted mean and standard deviation, so that a penalty treats weights as it does repeated rows."""
         terms = self.design.combine(self.design.bases(self.values), len(self.y))
         centre, scale = np.zeros(len(terms)), np.ones(len(terms))
+        rows = slice(None) if self.scaled_on is None else self.scaled_on
+        weights = None if self.weights is None else self.weights[rows]
         for j, term in enumerate(terms[1:], 1):
-            centre[j] = np.average(term, weights=self.weights)
+            centre[j] = np.average(term[rows], weights=weights)
             term -= centre[j]
-            spread = np.sqrt(term @ (term if self.weights is None else term * self.weights) / len(term))
+            own = term[rows]
+            spread = np.sqrt(own @ (own if weights is None else own * weights) / len(own))
             varies = spread > max(SMALLEST_SPREAD, ROUNDING * abs(centre[j]))
             scale[j] = spread if varies else 1
             term *= varies / scale[j]

@@ -1,12 +1,14 @@
 """Who the patients are: a paper's Table 1, in all and by outcome. Rows are counted as they are, without weights."""
 
-from collections.abc import Iterable
 from typing import Literal
 
 import numpy as np
 from typing_extensions import TypedDict
 
-from service.modeling.design.inputs import Categorical, Input
+from service.modeling.data.cohort import Cohort
+from service.modeling.design.design import Design
+from service.modeling.design.inputs import Categorical, Input, Numeric
+from service.modeling.validate.external import Tested
 from service.stats.arrays import Bools, Floats, Ints
 from service.stats.metrics.disclosure import hidden_groups, is_large_enough
 
@@ -15,6 +17,7 @@ QUARTILES = np.array([0.25, 0.5, 0.75])
 
 class InputSummary(TypedDict):
     """One input in one group of patients. It has `quartiles` or else `counts`, which follow its `levels`.
+    A date has neither.
 
     A figure is null where it would describe fewer than ten patients, or let such a figure be worked out.
     """
@@ -37,11 +40,10 @@ class Characteristic(TypedDict):
 Stratum = Literal["all", "events", "others"]
 
 
-def characteristics(
-    inputs: Iterable[Input], values: Iterable[Floats], y: Floats, patients: Ints | None
-) -> list[Characteristic]:
-    """`values` holds each input's coded values (n,), with NaN for a gap."""
-    return [_characteristic(one, own, y == 1, patients) for one, own in zip(inputs, values, strict=True)]
+def characteristics_of(design: Design, rows: Cohort | Tested) -> list[Characteristic]:
+    """For each input of the design that `rows` were coded by, as it was measured: before any gap was filled."""
+    pairs = zip(design.inputs, rows.measured, strict=True)
+    return [_characteristic(one, values, rows.y == 1, rows.patients) for one, values in pairs]
 
 
 def _characteristic(one: Input, values: Floats, is_event: Bools, patients: Ints | None) -> Characteristic:
@@ -61,7 +63,8 @@ def _characteristic(one: Input, values: Floats, is_event: Bools, patients: Ints 
         "events": _shown(events, hidden_by_outcome | hidden_in_all),
         "others": _shown(others, hidden_by_outcome | hidden_in_all),
     }
-    quartiles = {} if levels else _quartiles(values, ~is_missing, is_event, patients)
+    is_measurement = isinstance(one, Numeric) and not (one.binary or one.date)
+    quartiles = _quartiles(values, ~is_missing, is_event, patients) if is_measurement else {}
 
     def summary(stratum: Stratum) -> InputSummary:
         *of_levels, n_missing = counts[stratum]

@@ -46,7 +46,7 @@ class ClassifierPerformance(TypedDict):
 
 
 class ClassifierComparison(TypedDict):
-    """Judged by leave-one-out; `auc` is the mean within the folds of repeated k-fold."""
+    """By leave-one-out. As in an evaluation, `auc` and the calibration slope come from repeated k-fold."""
 
     threshold: float
     n_rows: int
@@ -77,6 +77,9 @@ class Classifier:
 def classifiers(model: Model, cohort: Cohort, threshold: float) -> dict[ClassifierName, Classifier]:
     """The three fits to the model's `fitted_cohort`, with no cross-validation."""
     refuse_pooled(model, "A comparison with the discriminant and the linear model")
+    if model.design.offset is not None:
+        detail = "The discriminant and the linear model take no `offset`. Train without it, or compare two `models`."
+        raise Unusable("not_comparable", detail)
     fit = least_squares(Products.of(cohort.sample))
     if fit.is_perfect:
         detail = "A linear function of the predictors equals the outcome, so no discriminant exists. Use fewer of them."
@@ -143,34 +146,36 @@ def _describe(
 class _LinearScores:
     """Held-out scores of the discriminant and the linear model, in that order along the first axis.
 
-    Selection looked at the outcome, so each fold takes the terms that the model's selection keeps in that fold.
+    Selection and the lasso looked at the outcome, so each fold takes the terms that the model keeps in that fold.
     """
 
     def __init__(self, resampler: Resampler) -> None:
         self.resampler, self.sample, self.products = resampler, resampler.sample, Products.of(resampler.sample)
-        n_rows, width = self.sample.x.shape
-        self.n_patients = int(resampler.patients.max()) + 1
-        self.selects = resampler.procedure.select
-        self.closed_form = self.n_patients == n_rows
+        procedure, (n_rows, width) = resampler.procedure, self.sample.x.shape
+        self.is_sparse = procedure.estimator.is_sparse
+        self.drops_terms = procedure.select or self.is_sparse
+        self.has_closed_form = resampler.n_patients == n_rows and not self.is_sparse
         self._each = 1e-4 + 1e-5 * width + 1e-9 * width**3 + 2e-9 * n_rows * width
-        if self.selects:
-            self._each += development_seconds(resampler.procedure, n_rows, width, firth=False)
-        if not self.closed_form:
-            self._reserve(self.n_patients)
+        if self.drops_terms:
+            self._each += development_seconds(procedure, n_rows, width, firth=False)
+        if not self.has_closed_form:
+            self._reserve(resampler.n_patients)
 
     def leave_one_out(self) -> Floats:
+        """(2, n)."""
         patients, scores = self.resampler.patients, np.empty((2, len(self.sample.y)))
-        if self.closed_form:
-            trusted = np.zeros(len(patients), bool)
-            for columns, rows in self.resampler.selected if self.selects else [(None, np.arange(len(patients)))]:
-                found, vouched = held_out_scores(self.sample, least_squares(self.products, columns))
-                scores[:, rows], trusted[rows] = found[:, rows], vouched[rows]
-            self._reserve(len(rest := patients[~trusted]))
-        for patient in rest if self.closed_form else range(self.n_patients):
+        is_answered = np.zeros(len(patients), bool)
+        if self.has_closed_form:
+            for columns, rows in self.resampler.selected if self.drops_terms else [(None, np.arange(len(patients)))]:
+                found, trusted = held_out_scores(self.sample, least_squares(self.products, columns))
+                scores[:, rows], is_answered[rows] = found[:, rows], trusted[rows]
+            self._reserve(int(np.count_nonzero(~is_answered)))
+        for patient in np.unique(patients[~is_answered]):
             self._hold_out(patients == patient, scores)
         return scores
 
     def k_fold(self, folds: Ints) -> Floats:
+        """(2, repeats, n), for folds (repeats, n)."""
         scores, k = np.empty((2, *folds.shape)), int(folds.max()) + 1
         self._reserve(k * len(folds))
         for repeat, fold in np.ndindex(len(folds), k):
@@ -178,7 +183,9 @@ class _LinearScores:
         return scores
 
     def _reserve(self, n_folds: int) -> None:
-        self.resampler.work.reserve(n_folds * self._each, "Compare a model with fewer rows, or without `select`.")
+        self.resampler.work.reserve(
+            n_folds * self._each, "Compare a model with fewer rows, or without `select` or the lasso."
+        )
 
     def _hold_out(self, held: Bools, scores: Floats) -> None:
         fit = self._fit(held)
@@ -191,7 +198,9 @@ class _LinearScores:
 
     def _fit(self, held: Bools) -> LeastSquares:
         columns = None
-        if self.selects:
-            procedure = replace(self.resampler.procedure, choice="auto", penalty=None)
+        if self.drops_terms:
+            procedure = self.resampler.procedure
+            if not self.is_sparse:  # Then the estimator plays no part in which terms stay, and the quickest serves.
+                procedure = replace(procedure, choice="auto", penalty=None)
             columns = procedure.repeat(self.sample, np.flatnonzero(~held), self.resampler.full).columns
         return least_squares(self.products - Products.of(self.sample.take(np.flatnonzero(held))), columns)

@@ -14,10 +14,11 @@ from service.modeling.spec.model import Model, finite
 from service.modeling.spec.notices import Notice
 from service.modeling.spec.recipe import Label, NewData, Seed, Threshold
 from service.modeling.validate.answers import CurveName, Curves, Intervals, Metrics
-from service.modeling.validate.external import apply_to
-from service.modeling.validate.held_out import OwnRows, on_new_data, own_rows
+from service.modeling.validate.external import Tested, apply_to
+from service.modeling.validate.held_out import OwnRows, horizon_on, on_new_data, overlap_notices, own_rows
 from service.modeling.validate.performance import KFoldLogits, ValidationSample, defined
 from service.modeling.work import Work
+from service.questions import asking
 from service.stats.arrays import Floats, Ints
 from service.stats.metrics.paired import PairedDifference, paired_variances
 from service.stats.splits import default_repeats, stratified_folds
@@ -39,11 +40,12 @@ class ComparisonOptions(NewData):
 
 @dataclass(frozen=True, eq=False)
 class ComparedModel:
-    """A version, and the dataset to judge it on."""
+    """A version, and the dataset to judge it on, which may be from the file that it was fitted to."""
 
     id: str
     model: Model
     table: Table
+    is_own_file: bool
 
 
 class ModelPerformance(Curves):
@@ -82,6 +84,7 @@ class ModelComparison(TypedDict):
     method: Literal["kfold", "external"]
     outcome: str
     event: Label
+    horizon: float | None
     n_rows: int
     n_events: int
     n_patients: int
@@ -95,17 +98,21 @@ class ModelComparison(TypedDict):
 Pair = tuple[ComparedModel, ComparedModel]
 
 
-def compare_on_new_data(pair: Pair, options: ComparisonOptions) -> ModelComparison:
-    tested = [apply_to(one.model, one.table, options) for one in pair]
+def compare_on_new_data(pair: Pair, options: ComparisonOptions, work: Work) -> ModelComparison:
+    _check_horizons(pair, options)
+    tested = _apply_both(pair, options, work)
     samples = [on_new_data(own) for own in tested]
     shared, places = _shared_rows(pair, samples, [own.rows for own in tested])
     judged = [replace(shared, logits=own.logits[rows]) for own, rows in zip(tested, places, strict=True)]
     warnings = list({notice: None for own in tested for notice in own.warnings})
+    for one in (one for one in pair if one.is_own_file):
+        warnings += overlap_notices(one.model, one.id, one.table, tested[0].rows[places[0]])
     return _comparison(pair, judged, options, warnings + _unshared_notices(pair, samples, shared))
 
 
 def compare_on_own_rows(pair: Pair, options: ComparisonOptions, work: Work) -> ModelComparison:
     """By repeated k-fold, with the same folds for both. A row that only one of them has always trains that one."""
+    _check_horizons(pair, options)
     owns = [own_rows(one.model, one.table, work) for one in pair]
     samples = [
         ValidationSample(y=sample.y, weights=sample.weights, patients=sample.patients)
@@ -122,6 +129,30 @@ def compare_on_own_rows(pair: Pair, options: ComparisonOptions, work: Work) -> M
     if not warnings and (test := _likelihood_ratio(pair)):
         comparison["likelihood_ratio"] = test
     return comparison
+
+
+def _check_horizons(pair: Pair, options: NewData) -> None:
+    """Whether the two agree on the outcome itself shows in the rows, whatever each one calls it."""
+    horizons = [horizon_on(one.model, options) for one in pair]
+    if horizons[0] != horizons[1]:
+        first, second = ("no horizon" if own is None else f"the horizon {own:g}" for own in horizons)
+        detail = f"{pair[0].id} has {first}, and {pair[1].id} has {second}, so the two cannot be compared."
+        raise Unusable("different_outcomes", detail)
+
+
+def _apply_both(pair: Pair, options: NewData, work: Work) -> list[Tested]:
+    """Both models' questions come in one refusal, so that one round of answers is enough."""
+    tested, questions = [], []
+    for one in pair:
+        try:
+            tested.append(apply_to(one.model, one.table, options, work.limits))
+        except Unusable as refusal:
+            if "questions" not in refusal.extra:
+                raise
+            questions += [question for question in refusal.extra["questions"] if question not in questions]
+    if questions:
+        raise asking(questions)
+    return tested
 
 
 def _shared_rows(pair: Pair, samples: list[ValidationSample], rows: list[Ints]) -> tuple[ValidationSample, list[Ints]]:
@@ -161,14 +192,14 @@ def _unshared_notices(pair: Pair, samples: list[ValidationSample], shared: Valid
 
 
 def _draw_folds(shared: ValidationSample, seed: int) -> Ints:
-    """As an evaluation of either model would draw them."""
+    """As an evaluation of either model would draw them. The interval needs a second repeat."""
     patients = np.arange(len(shared.y)) if shared.patients is None else shared.patients
     n_rarer = min(np.count_nonzero(np.bincount(patients, y)) for y in (shared.y, 1 - shared.y))
     if n_rarer < 2:
         raise Unusable(
             "too_few_patients", "The models must share at least two patients with each value of the outcome."
         )
-    k, repeats = min(FOLDS, int(n_rarer)), default_repeats(len(patients))
+    k, repeats = min(FOLDS, int(n_rarer)), max(default_repeats(len(patients)), 2)
     return stratified_folds(shared.y, patients, k, repeats, np.random.default_rng(seed))
 
 
@@ -194,14 +225,16 @@ def _comparison(
         models.append(cast(ModelPerformance, {"model": one.id, "threshold": threshold, **figures, **curves}))
 
     first, second = samples
+    k = int(first.k_fold.folds.max()) + 1 if first.k_fold else 1
     differences = {
         name: _described(PairedDifference(measured[1][name] - measured[0][name], variance))
-        for name, variance in paired_variances(first.repeats, second.repeats).items()
+        for name, variance in paired_variances(first.repeats, second.repeats, k).items()
     }
     return {
         "method": "kfold" if first.k_fold else "external",
         "outcome": pair[0].model.outcome.column,
         "event": pair[0].model.outcome.event,
+        "horizon": horizon_on(pair[0].model, options),
         "n_rows": len(first.y),
         "n_events": int(first.y.sum()),
         "n_patients": first.n_patients,

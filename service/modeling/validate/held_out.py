@@ -4,10 +4,14 @@ from collections import Counter
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
+import numpy as np
+
 from service.errors import Unusable
 from service.modeling.fit.recalibration import recalibration_resampler
 from service.modeling.fit.training import candidate_cohort, explaining_failure, recipe_of
 from service.modeling.spec.model import Model
+from service.modeling.spec.notices import Notice
+from service.modeling.spec.recipe import NewData
 from service.modeling.validate.external import Tested, recalibration_rows
 from service.modeling.validate.performance import KFoldLogits, ValidationSample
 from service.modeling.validate.plan import EvaluationPlan, is_changed
@@ -44,6 +48,25 @@ def own_rows(model: Model, table: Table, work: Work) -> OwnRows:
     return OwnRows(resampler, cohort.table, cohort.rows, explaining_failure(cohort, "in one of the folds"))
 
 
+def overlap_notices(model: Model, model_id: str, table: Table, rows: Ints) -> list[Notice]:
+    """For `rows` that are judged as new data, though `table` was read from the file that the model was fitted to.
+
+    `where` may have split that file into parts that do not overlap, or this may be another of its sheets.
+    """
+    try:
+        fitted = (recalibration_rows if model.summary.recalibration else candidate_cohort)(model, table)
+    except Unusable:
+        return []
+    is_same_table = (len(fitted.y), int(fitted.y.sum())) == (model.summary.n_rows, model.summary.n_events)
+    if not (is_same_table and (n_seen := np.count_nonzero(np.isin(rows, fitted.rows)))):
+        return []
+    detail = (
+        f"{model_id} was fitted to {n_seen} of these {len(rows)} rows, so its result is too good. "
+        "Leave `dataset` out to cross-validate, or choose other rows with `where`."
+    )
+    return [Notice(code="not_external", detail=detail)]
+
+
 def cross_validate(
     resampler: Resampler, plan: EvaluationPlan, threshold: float
 ) -> tuple[ValidationSample, Counter[str]]:
@@ -59,6 +82,11 @@ def cross_validate(
 def resampled(resampler: Resampler, logits: Floats | None, k_fold: KFoldLogits) -> ValidationSample:
     own = resampler.sample
     return ValidationSample(y=own.y, logits=logits, k_fold=k_fold, weights=own.weights, patients=own.patients)
+
+
+def horizon_on(model: Model, options: NewData) -> float | None:
+    """A model without a horizon of its own, such as an imported equation, can be judged at any."""
+    return model.outcome.horizon or (options.follow_up.horizon if options.follow_up else None)
 
 
 def on_new_data(tested: Tested) -> ValidationSample:

@@ -19,7 +19,7 @@ SUBJECT_COLUMN = "patient_id"
 
 @dataclass(frozen=True, eq=False)
 class History:
-    """`subjects` are numbered. `values` is (predictors, n), coded, NaN where imputed. `y` is NaN until it is known."""
+    """`subjects` are numbered. `values` is (inputs, n), coded, NaN where imputed. `y` is NaN until it is known."""
 
     subjects: Ints
     days: NDArray[np.datetime64]
@@ -56,16 +56,16 @@ def is_event(model: Model, value: Label) -> bool:
 
 def as_table(model: Model, history: History) -> Table:
     """Written so that the model reads its own coded values again. Subjects appear only as serial numbers."""
-    columns = [
-        _column(p.name, own, p.levels if isinstance(p, Categorical) else None, p.recode)
-        for p, own in zip(model.design.inputs, history.values, strict=True)
-    ]
+    columns = [_input_column(one, own) for one, own in zip(model.design.inputs, history.values, strict=True)]
     labels = model.outcome.labels
     if all(type(label) in (int, float) for label in labels):
         y = np.where(np.isnan(history.y), np.nan, np.where(history.y == 1, labels[1], labels[0]))
         columns.append(_column(model.outcome.column, y, None, _outcome_recoding(model)))
     else:
         columns.append(_column(model.outcome.column, history.y, list(map(str, labels)), _outcome_recoding(model)))
+    if (follow_up := model.outcome.follow_up) and follow_up.time not in model.design.input_names:
+        # A posted outcome is the status at the horizon.
+        columns.append(Numbers(follow_up.time, np.full(len(history.y), float(follow_up.horizon))))
     if (clusters := history.clusters()) is not None:
         recipe = model.summary.recipe
         name = (recipe and recipe.patient_id) or SUBJECT_COLUMN
@@ -78,6 +78,15 @@ def as_table(model: Model, history: History) -> Table:
 def _outcome_recoding(model: Model) -> dict[str, Label | None]:
     recipe = model.summary.recipe
     return keyed(recipe.recode.get(model.outcome.column, {})) if recipe else {}
+
+
+def _input_column(one: Input, values: Floats) -> Column:
+    if isinstance(one, Categorical):
+        return _column(one.name, values, one.levels, one.recode)
+    if one.date:
+        days = Numbers(one.name, values).as_labels()
+        return Labels(one.name, days.codes, [str(one.decode(float(day))) for day in days.levels], "date")
+    return _column(one.name, values, None, one.recode)
 
 
 def _column(name: str, values: Floats, levels: list[str] | None, recode: dict[str, Label | None]) -> Column:

@@ -4,6 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from service.modeling.spec.options import check_data_options
 from service.modeling.spec.recipe import NewData, Seed, Threshold
 from service.modeling.validate.answers import CurveName
 from service.schema import Schema
@@ -49,6 +50,7 @@ class EvaluationPlan(NewData):
 
     @model_validator(mode="after")
     def _options_suit_the_method(self) -> Self:
+        check_data_options(self)
         for name, methods in METHODS_OF_OPTION.items():
             if self.first_choice not in methods and is_changed(self, name):
                 raise ValueError(f"`{name}` needs the `method` {' or '.join(methods)}")

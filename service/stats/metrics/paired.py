@@ -33,17 +33,25 @@ class PairedDifference:
         return erfc(abs(self.estimate) / (2 * self.variance) ** 0.5) if self.variance > 0 else np.nan
 
 
-def paired_variances(first: Sequence[ScoredRows], second: Sequence[ScoredRows]) -> dict[str, float]:
-    """Of the differences in `auc`, `brier` and `log_loss`. Each model has one set of log-odds for each repeat.
+def paired_variances(first: Sequence[ScoredRows], second: Sequence[ScoredRows], k: int = 1) -> dict[str, float]:
+    """Of the differences in `auc`, `brier` and `log_loss`, on new data or over two or more repeats of k-fold.
 
-    A row's part in the error of a difference is the difference of its parts. For the AUC that is the paired test of
-    DeLong et al. (1988), and for a loss the paired t-test's standard error. Over repeats the variances are averaged.
+    A row's part d in the error of a difference is the difference of its parts. Σ d² gives the paired test of DeLong
+    et al. (1988) for the AUC, and the paired t-test's standard error for a loss.
+
+    That takes the fitted models as given, which is far too sure when they differ mostly by noise. A fold's model lacks
+    one kth of the rows, so by the jackknife's argument other training rows altogether would move d with k − 1 times
+    its variance between the repeats. That is added. It is negligible where the models truly differ.
     """
-    variances = []
-    for one, other in zip(first, second, strict=True):
-        before, after = _influences(one), _influences(other)
-        variances.append({name: one.variance(after[name] - before[name]) for name in before})
-    return {name: float(np.mean([each[name] for each in variances])) for name in variances[0]}
+    parts = [(_influences(one), _influences(other)) for one, other in zip(first, second, strict=True)]
+    variances = {}
+    for name in parts[0][0]:
+        differences = np.array([after[name] - before[name] for before, after in parts])
+        variances[name] = float(np.mean([first[0].variance(own) for own in differences]))
+        if k > 1:
+            between_repeats = sum(map(first[0].variance, differences - differences.mean(axis=0))) / (len(parts) - 1)
+            variances[name] += (k - 1) * between_repeats
+    return variances
 
 
 def _influences(scored: ScoredRows) -> dict[str, Floats]:
