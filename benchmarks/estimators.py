@@ -27,7 +27,7 @@ def with_gaps(seed: int) -> pl.DataFrame:
     """Eight of the thirteen predictors each lack 5% to 30% of their values, at random."""
     frame, rng = cohort(6000, 13, seed), np.random.default_rng(seed)
     gaps = {f"x{j}": rng.random(len(frame)) < share for j, share in enumerate(np.linspace(0.05, 0.3, 8))}
-    return frame.with_columns(pl.when(~own).then(pl.col(name)).alias(name) for name, own in gaps.items())
+    return frame.with_columns(frame[name].scatter(np.flatnonzero(own), None) for name, own in gaps.items())
 
 
 def training(frame: Callable[[int], pl.DataFrame], **recipe: object) -> Cost:

@@ -2,8 +2,8 @@
 
 A gap x is drawn from f(x | the row's other inputs) · P(y | all its inputs). The first factor is a multivariate normal.
 The second is the logistic model itself, so its splines, interactions and offset shape the draws. Each imputation is a
-chain that refits both to its completed rows, then redraws the gaps of each input in turn. Its parameters are drawn by
-giving every patient a random weight, which is the Bayesian bootstrap (Rubin 1981).
+chain that refits both to its completed rows, then redraws the gaps of each input in turn. The parameters are drawn
+by giving every patient a new random weight in each cycle, which is the Bayesian bootstrap (Rubin 1981).
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,7 +14,7 @@ import numpy as np
 
 from service.stats.arrays import Bools, Floats, Ints, invert
 from service.stats.fit.likelihood import Sample, expit
-from service.stats.fit.newton import constant_model
+from service.stats.fit.newton import maximise
 from service.stats.imputation.gaussian import SHRINKAGE
 from service.stats.imputation.lattice import POINTS
 from service.stats.imputation.variables import Continuous, Variable, column_slices, to_columns
@@ -28,8 +28,8 @@ START_LEFT = 0.02
 FEWEST_CYCLES = 4
 MOST_CYCLES = 60
 
-FIRST_NEWTON_STEPS = 4
-"""Before the first cycle. After that the terms change little, and one step in each cycle follows them."""
+START_TOLERANCE = 0.01
+"""On λ², for the fit that the chains start from. After that, one Newton step in each cycle follows the changes."""
 
 LONGEST_STEP = 1.0
 """The root mean square of a Newton step's change in the log-odds, past which it may overshoot."""
@@ -90,10 +90,9 @@ class IncompleteRows:
 def draw_imputations(data: IncompleteRows, count: int, rng: np.random.Generator) -> Iterator[Sample]:
     """`count` completed samples, each from a chain of its own."""
     size = max(BATCH_CELLS // data.sample.x.size, 1)
+    start = maximise(data.sample, penalty=data.sample.x.shape[1] / PRIOR_VARIANCE, tolerance=START_TOLERANCE).beta
     for first in range(0, count, size):
-        chains = _Chains(data, min(size, count - first), rng)
-        for _ in range(FIRST_NEWTON_STEPS):
-            chains.refit_outcome()
+        chains = _Chains(data, start, min(size, count - first), rng)
         for _ in range(data.n_cycles):
             chains.cycle()
         for terms in chains.terms:
@@ -106,43 +105,44 @@ class _Chains:
     The last term is the offset, whose coefficient stays 1.
     """
 
-    def __init__(self, data: IncompleteRows, n_chains: int, rng: np.random.Generator) -> None:
+    def __init__(self, data: IncompleteRows, start: Floats, n_chains: int, rng: np.random.Generator) -> None:
         sample, self.data, self.rng = data.sample, data, rng
         n_rows, width = sample.x.shape
-        patients = np.arange(n_rows) if sample.patients is None else sample.patients
-        self.weights = sample.weighted(rng.exponential(size=(n_chains, patients.max() + 1))[:, patients])
+        self.patients = np.arange(n_rows) if sample.patients is None else sample.patients
         self.slices = column_slices(data.variables)
         values, terms = _start(data, n_chains, rng)
         self.values, self.columns, self.terms = (
             np.ascontiguousarray(array.transpose(2, 0, 1))
             for array in (values, to_columns(data.variables, values), terms)
         )
-        self.beta = np.tile(np.r_[constant_model(sample), 1], (n_chains, 1))
+        self.beta = np.tile(np.append(start, 1), (n_chains, 1))
         # Zellner's prior, on the terms' covariance, treats a spline's nearly collinear terms as fairly as others.
         self.products = sample.x.T @ sample.x / n_rows
         centre = self.products[0]
         self.prior = (self.products - np.outer(centre, centre)) * width / PRIOR_VARIANCE + LEAST_RIDGE * np.eye(width)
 
     def cycle(self) -> None:
-        mean, precision = self._moments()
+        chances = self.rng.exponential(size=(len(self.beta), self.patients.max() + 1))
+        weights = self.data.sample.weighted(chances[:, self.patients])
+        self._refit_outcome(weights)
+        mean, precision = self._moments(weights)
         eta = np.vecmat(self.beta, self.terms)
         for j in self.data.terms_of:
             self._redraw(j, mean, precision, eta)
-        self.refit_outcome()
 
-    def refit_outcome(self) -> None:
-        """One Newton step of each chain's weighted logistic model."""
+    def _refit_outcome(self, weights: Floats) -> None:
+        """One Newton step of each chain's logistic model, with its own weights (m, n)."""
         x, slopes = self.terms[:, :-1], self.beta[:, :-1]
         risk = expit(np.vecmat(self.beta, self.terms))
-        gradient = np.matvec(x, self.weights * (self.data.sample.y - risk)) - slopes @ self.prior
-        information = _grams(x, self.weights * risk * (1 - risk)) + self.prior
+        gradient = np.matvec(x, weights * (self.data.sample.y - risk)) - slopes @ self.prior
+        information = _grams(x, weights * risk * (1 - risk)) + self.prior
         step = np.linalg.solve(information, gradient[:, :, None])[:, :, 0]
         length = np.sqrt(np.abs(np.vecdot(step @ self.products, step)))
         slopes += step / np.maximum(length / LONGEST_STEP, 1)[:, None]
 
-    def _moments(self) -> tuple[Floats, Floats]:
+    def _moments(self, weights: Floats) -> tuple[Floats, Floats]:
         """Each chain's weighted mean (m, d) and precision (m, d, d) of the columns."""
-        shares = self.weights / self.weights.sum(axis=1, keepdims=True)
+        shares = weights / weights.sum(axis=1, keepdims=True)
         mean = np.matvec(self.columns, shares)
         covariance = _grams(self.columns, shares) - mean[:, :, None] * mean[:, None, :]
         width, n_rows = self.columns.shape[1:]
