@@ -33,6 +33,8 @@ const FIELD_NAMES = new Map([
   ['missing: "impute"', "Fill each gap with one estimate"],
   ['missing: "multiple"', "Multiple imputation"],
   ["offset", "Offset"],
+  ["penalty", "Penalty"],
+  ["estimator", "Estimator"],
   ["patient_id", "Column that identifies the patient"],
   ["predictors", "Predictors"],
   ["splines", "Use as: Curve"],
@@ -87,12 +89,27 @@ function faultsOf(form, error) {
   if (!(error instanceof Refusal) || (error.status !== 422 && error.code !== "name_taken")) return [];
   const fields = [...form.querySelectorAll("[data-field]")].filter((node) => !node.closest("[hidden]"));
   const named = (name) => fields.find((node) => node.dataset.field === name);
-  if (error.errors.length > 0) {
-    const placeOf = ({ column, field = "" }) => named(column ?? field) ?? named(field.split(".")[0]);
-    return error.errors.map((fault) => [placeOf(fault), plain(fault.detail)]);
+
+  /** A message names a request's field in backticks, and quotes the column or value that it is about. */
+  function mentionedIn(detail) {
+    const options = [...detail.matchAll(/`(\w+)/g)].map((match) => match[1]);
+    const quoted = [...detail.matchAll(/'([^']+)'/g)].map((match) => match[1]);
+    const names = [`${options[0]}.${quoted[0]}`, ...error.code.split("_"), ...options];
+    const holdsQuoted = (node) => quoted[0] && node.querySelector(":scope > input")?.value.trim() === quoted[0];
+    return names.map(named).find(Boolean) ?? fields.find(holdsQuoted);
   }
-  const mentioned = [...error.detail.matchAll(/`(\w+)/g)].map((match) => match[1]);
-  return [[[...error.code.split("_"), ...mentioned].map(named).find(Boolean), explain(error)]];
+
+  function placeOf({ column, field = "", detail }) {
+    return named(column ?? field) ?? named(field.split(".")[0]) ?? mentionedIn(detail);
+  }
+
+  const faults = error.errors.length > 0 ? error.errors : [error];
+  return faults.map((fault) => [placeOf(fault), plain(withoutPlace(fault.detail))]);
+}
+
+/** At the field, a message need not start by naming it. */
+function withoutPlace(detail) {
+  return detail.replace(/^`\w+`(, '[^']*')?: /, "").replace(/^[a-z]/, (letter) => letter.toUpperCase());
 }
 
 function mark(node, words) {

@@ -1,6 +1,6 @@
 // Fields that several forms share.
 
-import { checkField, percentField, rowsField, textField } from "./fields.js";
+import { FieldFault, checkField, percentField, rowsField, textField } from "./fields.js";
 
 export function modelNameField(options) {
   const check = (name) => !/^[\w-]{1,64}$/.test(name) && "Use up to 64 letters (a to z), digits, - and _, and no spaces.";
@@ -25,13 +25,24 @@ export function deriveField(derive, hint) {
     hint,
     add: "Add a column",
     values: Object.entries(derive ?? {}),
-    fieldsOf: ([name, formula]) => [
-      textField({ label: "Name", value: name, required: "Name the new column." }),
-      textField({ label: "Formula", value: formula, required: "Give its formula." }),
-    ],
+    fieldsOf: derivationFields,
   });
   const typed = () => [...rows.node.querySelectorAll(".line > :first-child input")].map((input) => input.value.trim());
-  return { node: rows.node, read: () => Object.fromEntries(rows.read()), names: () => typed().filter(Boolean) };
+  return { node: rows.node, read: () => byName(rows), names: () => typed().filter(Boolean) };
+}
+
+/** Rows of a name and a value, as an object. */
+export function byName(rows) {
+  const pairs = rows.read();
+  if (new Map(pairs).size < pairs.length) throw new FieldFault(rows.node, "Two of these have the same name.");
+  return Object.fromEntries(pairs);
+}
+
+function derivationFields([initialName, initialFormula]) {
+  const name = textField({ label: "Name", value: initialName, required: "Name the new column." });
+  const formula = textField({ name: `derive.${initialName}`, label: "Formula", value: initialFormula, required: "Give its formula." });
+  name.control.addEventListener("input", () => (formula.node.dataset.field = `derive.${name.control.value.trim()}`));
+  return [name, formula];
 }
 
 export function extrapolateField() {

@@ -5,7 +5,7 @@ import { stated } from "../lib/objects.js";
 import { go } from "../lib/visit.js";
 import { FieldFault, fileField, numberField, rowsField, textField } from "../parts/fields.js";
 import { grid, heading, muted, titled } from "../parts/layout.js";
-import { modelNameField } from "../parts/study-fields.js";
+import { byName, modelNameField } from "../parts/study-fields.js";
 import { task } from "../parts/task.js";
 
 const open = (model) => go("models", model.id);
@@ -50,9 +50,7 @@ function equationForm() {
   });
   function call() {
     const named = { name: name.read(), outcome: outcome.read() };
-    const pairs = [["(Intercept)", intercept.read()], ...terms.read()];
-    const coefficients = Object.fromEntries(pairs);
-    if (Object.keys(coefficients).length < pairs.length) throw new FieldFault(terms.node, "Two predictors have the same name.");
+    const coefficients = { "(Intercept)": intercept.read(), ...byName(terms) };
     return { path: "/models/import", body: { ...named, coefficients } };
   }
   const fields = [grid(name, outcome, intercept), terms, muted("Categories, curves and units can be imported through the API.")];

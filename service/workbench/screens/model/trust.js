@@ -58,7 +58,7 @@ function firstTest(model) {
     fields: paragraph("A model looks too good on the patients that it learned from. The test judges it on patients who were held out."),
     action: "Test the model",
     working: "Testing the model…",
-    call: () => ({ path: "/evaluate", body: { model: model.id, include: CURVES }, job: true }),
+    call: () => ({ path: "/evaluate", body: { model: model.id, method: "kfold", include: CURVES }, job: true }),
     done: refresh,
   });
   if (justMade === model.id) setTimeout(() => form.requestSubmit());

@@ -40,11 +40,13 @@ function testForm(model, files, columns) {
   const onOwnFile = [
     ["centres", "Centre by centre", "Build without one centre, and test on it, for each in turn."],
     ["kfold", "By cross-validation", "On the file that it was built from."],
+    ["loocv", "By leaving one out", "Each of its patients in turn. This can take long."],
     ["bootstrap", "By the bootstrap", "On that file too. It says how optimistic the model’s own figures are."],
   ];
   const choices = [["external", "On another file", "The strongest test: patients from another place or time."], ...(columns.length > 0 ? onOwnFile : [])];
   const method = radioField({ name: "method", label: "How", choices });
   const is = (name) => () => method.read() === name;
+  const holdsOut = () => ["kfold", "loocv"].includes(method.read());
   const file = otherFile(files);
   const centre = columnField({ name: "centre", label: "Column that names the centre", blank: "Choose…", required: "Choose a column.", columns });
   const groups = { name: "subgroups", label: "Also by the groups of", hint: "To see whether it serves some patients worse." };
@@ -58,13 +60,13 @@ function testForm(model, files, columns) {
       method: method.read(),
       ...(is("external")() && { ...file.read(), ...withCurves(otherGroups) }),
       ...(is("centres")() && { centre: centre.read() }),
-      ...(is("kfold")() && withCurves(ownGroups)),
+      ...(holdsOut() && withCurves(ownGroups)),
     };
     return { path: "/evaluate", body: stated(body), job: true };
   }
 
   return task({
-    fields: [method, shownWhen(method, is("external"), file, otherGroups), shownWhen(method, is("centres"), centre), shownWhen(method, is("kfold"), ownGroups)],
+    fields: [method, shownWhen(method, is("external"), file, otherGroups), shownWhen(method, is("centres"), centre), shownWhen(method, holdsOut, ownGroups)],
     action: "Run the test",
     working: "Testing the model…",
     call,
