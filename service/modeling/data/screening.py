@@ -19,11 +19,13 @@ ANY_ID = re.compile(r"(.* )?(id|uuid|guid|identifier)( [0-9]+)?|id .*")
 COUNTER = re.compile(
     rf"|row ?(names?|id)?|index|idx|unnamed 0|obs|seq|seqn|serial|n|{_PERSON}|(.* |row|seq)?{_NUMBER}|sample|specimen"
 )
+PERSONAL = re.compile(r"((first|last|given|family|full|patient) ?|sur|fore|^)name$|\b(address|street|phone|e ?mail)\b")
 DATE = re.compile(r"date|datum|\b(dob|dt|day|born|birth|admitted|discharged|visit)\b")
 MEASURE = re.compile(r"platelet|plt|count|cells|copies|load|cost|charge|price|income|salary|wage|population|volume")
 SERIAL_DATES = (20_000, 55_000)
 """A spreadsheet's numbers for the days from 1954 to 2050."""
-MOST_DAYS = 20 * 365
+RECENT_DATES = (34_700, 49_300)
+"""From 1995 to 2034. Whole numbers in this span are taken for dates whatever their name."""
 LONG = 100_000
 FEWEST_COUNTED = 20
 FEWEST_PATIENTS = 5
@@ -47,6 +49,8 @@ def unfit(column: Column, categorical: bool, named: bool) -> ExclusionReason | N
         return "constant"
     if _named_as_id(column, n_filled, categorical or not PATIENT_ID.fullmatch(words_of(column.name))):
         return "identifier"
+    if PERSONAL.search(words_of(column.name)) and n_levels > MANY_LEVELS and not categorical:
+        return "identifier"
     if column.type == "mixed" or (categorical and n_levels < n_filled):
         return None
     if column.type == "date":
@@ -66,15 +70,20 @@ def unfit_number(column: Numbers) -> ExclusionReason | None:
     low, high = column.range
     if low < 0 or MEASURE.search(words_of(column.name)):
         return None
-    values = column.values[~column.missing]
-    if len(values) >= FEWEST_COUNTED and high - low == len(values) - 1 and (np.diff(values) == 1).all():
+    values = column.values[~column.missing] if column.missing.any() else column.values
+    may_count_rows = (low == 0 or low % 100 == 1) and high - low == len(values) - 1 >= FEWEST_COUNTED - 1
+    if may_count_rows and (np.diff(values) == 1).all():
         return "identifier"
     may_be_date, may_be_id = SERIAL_DATES[0] <= low and high <= SERIAL_DATES[1], LONG <= low > high / 10
     if not (may_be_date or may_be_id) or np.mean(values % 10 == 0) > 0.5:  # Round numbers are measurements.
         return None
     n_distinct = len(np.unique(values))
     if may_be_date:
-        looks_like_days = (values % 1 == 0).all() and high - low < MOST_DAYS and n_distinct >= FEWEST_COUNTED
+        looks_like_days = (
+            (values % 1 == 0).all()
+            and RECENT_DATES[0] <= low < high <= RECENT_DATES[1]
+            and n_distinct >= FEWEST_COUNTED
+        )
         return "date" if looks_like_days or DATE.search(words_of(column.name)) else None
     return "identifier" if n_distinct > 0.9 * len(values) and (values % 1 == 0).all() else None
 

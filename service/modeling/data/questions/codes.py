@@ -126,9 +126,13 @@ def _zero(column: Numbers) -> list[float]:
     if len(np.unique(rest)) < MANY_VALUES:
         return []
     words = words_of(column.name)
-    is_impossible = NEVER_ZERO.search(words) and not A_CHANGE.search(words) and rest.min() > np.median(rest) / 20
-    stands_apart = rest.min() > 1.5 * rest.std() and rest.min() > 3 * np.diff(np.unique(rest)).min()
-    return [0.0] if is_impossible or stands_apart else []
+    if NEVER_ZERO.search(words) and not A_CHANGE.search(words) and rest.min() > np.median(rest) / 20:
+        return [0.0]
+    # A column with many decimals was calculated, often as a logarithm with 0 for none.
+    if len(rest) < len(some) / 2 or (rest != rest.round(3)).mean() > 0.5:
+        return []
+    least_gap = 1.5 if len(rest) > 0.85 * len(some) else 3  # Many zeros are more often true, so must lie further off.
+    return [0.0] if rest.min() > max(least_gap * rest.std(), 3 * np.diff(np.unique(rest)).min()) else []
 
 
 def _constants_beside(review: Review, name: str) -> set[object]:

@@ -17,7 +17,10 @@ NAMES_A_GROUP = re.compile(
     r"\b(site|cent(er|re)|hospital|clinic|ward|region|country|district|race|ethnic\w*|type|marital|occupation"
     r"|religion|surgeon|department|inst|institution|histology|diagnosis)( (id|code|no|nr|num|number))?( ?[0-9])?$"
 )
-NAMES_A_COUNT = re.compile(r"\b(n|num|number|count|times|days|visits|stays|prior|previous)\b.")
+NAMES_AN_AMOUNT = re.compile(
+    r"^(n|num|number|prior|previous) |\bage\b|educ|exper|year|month|week|day|night|hour|time|wait|count\b|visits|size"
+    r"|height|score|scale|severity"
+)
 MOST_CODES = 30
 LARGEST_CODE = 99
 FIRST_ROWS = 1000
@@ -38,9 +41,12 @@ def codes_as_slope(review: TrainingReview) -> Iterator[Question]:
         if not 3 <= len(held) <= MOST_CODES or (codes != column.values[rows]).any():
             continue
         words = words_of(name)
-        if NAMES_A_GROUP.search(words) and not NAMES_A_COUNT.search(words):
+        if NAMES_AN_AMOUNT.search(words) or _is_count(totals):
+            continue
+        is_numbered = held[0] <= 1 and held[-1] < 1.5 * len(held)  # Codes run from 0 or 1, with few left out.
+        if NAMES_A_GROUP.search(words):
             sign = "Its name suggests codes"
-        elif departs_from_trend(*np.array([held, events[held], totals[held]], float)):
+        elif is_numbered and departs_from_trend(*np.array([held, events[held], totals[held]], float)):
             sign = "The risk jumps about from one to the next, as it does for codes"
         else:
             continue
@@ -79,6 +85,11 @@ def _may_be_codes(column: Numbers) -> bool:
         return False
     first = np.unique(column.values[:FIRST_ROWS][~column.missing[:FIRST_ROWS]])
     return len(first) <= MOST_CODES and not (first % 1).any()
+
+
+def _is_count(totals: np.ndarray) -> bool:
+    """Whether 0 is the commonest value and each next one is rarer by half or more, into a long tail."""
+    return len(totals) > 5 and bool((totals[1:4] <= totals[:3] / 2).all()) and totals[0] > 0
 
 
 def _separates(values: Floats, status: Floats, categorical: bool, is_partial: object) -> bool:

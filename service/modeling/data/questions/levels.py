@@ -8,6 +8,7 @@ import numpy as np
 
 from service.errors import Unusable, listed, shown
 from service.modeling.data.outcomes import values_of
+from service.modeling.data.questions.codes import missing_levels
 from service.modeling.data.questions.review import Review, TrainingReview, answer, as_is
 from service.modeling.data.screening import cell
 from service.modeling.design.inputs import BLANK
@@ -21,7 +22,7 @@ from service.tables.table import Column, Labels, Numbers
 TICKS = frozenset({"x", "✓", "✔", "☑", "+", "checked", "present", "positive", *OPPOSITES})
 SYNONYMS = (
     ("male", "m", "man", "männlich"),
-    ("female", "f", "w", "woman", "fem", "weiblich"),
+    ("female", "f", "woman", "fem", "weiblich"),
     ("yes", "y", "true", "ja", "1"),
     ("no", "n", "false", "nein", "0"),
     ("positive", "pos", "+"),
@@ -132,7 +133,8 @@ def _about_strays(review: Review, column: Column, in_rows: Bools, strays: list[s
     if isinstance(review, TrainingReview):
         detail += ", or name the column in `categorical` or leave it out of `predictors`"
         if isinstance(column, Labels) and len(column.levels) <= MOST_WORDS and not may_be_notes:
-            place = 0 if len(column.levels) <= MOST_WORDS / 2 and len(unread) < len(strays) else len(answers)
+            are_gaps = set(strays) <= set(missing_levels(column, words_too=True))
+            place = len(answers) if are_gaps else 0
             answers.insert(place, answer("Its values are categories", categorical=[name]))
     if not (answers := answers + review.leaving_out(name)):
         raise Unusable(code, f"{detail}.")

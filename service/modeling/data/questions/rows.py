@@ -1,7 +1,7 @@
 """Questions about what a row is: a copy, one of a patient's visits, or a count of patients."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from service.tables.table import Column, Labels, Numbers, Table
 MANY_COPIES = 0.1
 FEW_COPIES = 0.01
 SAMPLE_ROWS = 5000
+CELLS_PER_ROW = 8
 NAMES_A_COUNT = re.compile(r"n|n (patients|obs)|(no|number|num)( of)?( patients| cases)?|counts?|freq(uency)?|patients")
 
 
@@ -25,10 +26,13 @@ def copied_rows(review: Review) -> Iterator[Question]:
         return
     names = list(dict.fromkeys([*review.measurements, *source.names]))  # Those that are loaded already come first.
     rows = _rows_with_their_copies(source, names)
-    share = _share_of_copies((source[name].take(rows) for name in names), len(rows), MANY_COPIES)
-    rng = np.random.default_rng(0)
-    shuffled = (source[name].take(rng.permutation(rows)) for name in names)
-    if share > MANY_COPIES and _share_of_copies(shuffled, len(rows), FEW_COPIES) < FEW_COPIES:
+    share, columns = _copies((source[name].take(rows) for name in names), len(rows), MANY_COPIES)
+    if share <= MANY_COPIES:
+        return
+    # A column that follows from finer ones, as an age group does from age, must not be shuffled apart from them.
+    finest_first = sorted(columns, key=lambda column: -len(column.as_labels().levels))
+    telling = _copies(finest_first, len(rows), 0)[1]
+    if _copies(_shuffled(telling), len(rows), FEW_COPIES)[0] < FEW_COPIES:
         yield Question(
             code="copied_rows",
             column=None,
@@ -73,7 +77,12 @@ def table_of_counts(review: Review) -> Iterator[Question]:
         if is_declared:
             detail = f"The file declares {shown(name)} as its weight."
             answers = [counting] * is_whole + [answer("They are sampling weights", weights=name)]
-        elif is_whole and not (np.diff(column.values) == 1).all() and _is_cross_table(review, name):
+        elif (
+            is_whole
+            and column.range[1] > 1
+            and not (np.diff(column.values) == 1).all()
+            and _is_cross_table(review, name)
+        ):
             detail = f"Each row is another combination of values, and {shown(name)} may count its patients."
             answers = [counting]
         else:
@@ -87,16 +96,29 @@ def table_of_counts(review: Review) -> Iterator[Question]:
 
 
 def _is_cross_table(review: Review, count: str) -> bool:
-    """Whether the other columns, each of few values, tell all the rows apart."""
-    n_rows = review.columns.n_rows
+    """Whether the other columns tell all the rows apart, and the rows fill a fair part of their combinations."""
+    n_rows, n_cells = review.columns.n_rows, 1
     kinds = np.zeros(n_rows, np.intp)
     for name in review.own.source.names:
         column = review.columns[name]
-        if name != count and len(column.as_labels().levels) <= n_rows / 2:
-            kinds = refined(kinds, column)
-        elif name != count and name in review.measurements:
+        n_values = len(column.as_labels().levels)
+        if name == count or (n_values == n_rows and name not in review.measurements):  # Such as the rows' numbers.
+            continue
+        finer = refined(kinds, column)
+        n_cells *= n_values if finer.max() > kinds.max() else 1
+        if n_cells > CELLS_PER_ROW * n_rows:
             return False
+        kinds = finer
     return bool(kinds.max() == n_rows - 1)
+
+
+def _shuffled(columns: Iterable[Column]) -> Iterator[Column]:
+    """Each column in its own order. Those of two values share one, as they are often one category's indicators."""
+    rng, shared = np.random.default_rng(0), None
+    for column in columns:
+        order = rng.permutation(len(column))
+        shared = order if shared is None else shared
+        yield column.take(shared if len(column.as_labels().levels) <= 2 else order)
 
 
 def _rows_with_their_copies(table: Table, names: list[str]) -> Ints:
@@ -116,11 +138,17 @@ def _rows_with_their_copies(table: Table, names: list[str]) -> Ints:
     return rows
 
 
-def _share_of_copies(columns: Iterator[Column], n_rows: int, least: float) -> float:
-    """Of the rows that repeat an earlier one. Once it is below `least`, no further column is read."""
-    kinds, share = np.zeros(n_rows, np.intp), 1.0
+def _copies(columns: Iterable[Column], n_rows: int, least: float) -> tuple[float, list[Column]]:
+    """The share of rows that repeat an earlier one, and the columns that told some rows apart.
+
+    Once the share is below `least`, no further column is read.
+    """
+    kinds, share, telling = np.zeros(n_rows, np.intp), 1 - 1 / n_rows, list[Column]()
     for column in columns:
-        kinds = refined(kinds, column)
-        if (share := 1 - (int(kinds.max()) + 1) / n_rows) < least:
+        finer = refined(kinds, column)
+        if finer.max() > kinds.max():
+            telling.append(column)
+        kinds, share = finer, 1 - (int(finer.max()) + 1) / n_rows
+        if share < least:
             break
-    return share
+    return share, telling

@@ -7,6 +7,7 @@ import numpy as np
 
 from service.errors import shown
 from service.modeling.data.questions.review import Review, answer, as_is, counted
+from service.modeling.data.screening import words_of
 from service.modeling.design.expression import Operation, columns_in, walk
 from service.questions import Question
 from service.stats.arrays import Floats
@@ -16,7 +17,10 @@ LEAST_FACTOR = 3
 LEAST_GAP = 3.5
 """In standard deviations of the larger group, on the log scale."""
 LEAST_GAP_NEAR_ZERO = 8
-"""The logarithms of values near zero lie far apart, so one or two low values must stand this far off."""
+"""The logarithms of values near zero lie far apart, so a few low values must stand this far off."""
+CLOCKS = ("time", "date", "hour")
+"""Such a column may be written as 2350 or 123197, and wraps round."""
+RARE = 0.005
 FEWEST_VALUES = 10
 FEWEST_ROWS = 30
 SAMPLE_ROWS = 5000
@@ -27,7 +31,7 @@ def two_units(review: Review) -> Iterator[Question]:
         if not isinstance(column, Numbers) or name in review.options.within or _is_converted(review, name):
             continue
         low, high = column.range
-        if low < 0 or not high > LEAST_FACTOR * low:
+        if low < 0 or not high > LEAST_FACTOR * low or words_of(name) in CLOCKS:
             continue
         # A gap among all the values is also one among some of them, and those are quicker to sort.
         some = np.append(column.values[:: len(column) // SAMPLE_ROWS + 1], column.range)
@@ -47,8 +51,10 @@ def _split(values: Floats) -> tuple[Floats, Floats] | None:
         is_low = smaller[0] < larger[0]
         if len(np.unique(larger)) < FEWEST_VALUES or (is_low and len(smaller) > 2 and smaller[0] == smaller[-1]):
             continue  # Doses in steps, or one stand-in for whatever is below a limit of detection.
-        least = LEAST_GAP_NEAR_ZERO if is_low and len(smaller) <= 2 else LEAST_GAP
-        if gaps[place] > least * np.log(larger).std():
+        is_near_zero = is_low and len(smaller) <= max(2, RARE * len(ordered))
+        if is_near_zero and not (ordered % 1).any():
+            continue  # A small whole number has no point that could have slipped.
+        if gaps[place] > (LEAST_GAP_NEAR_ZERO if is_near_zero else LEAST_GAP) * np.log(larger).std():
             return larger, smaller
     return None
 
