@@ -94,6 +94,15 @@ THREAD_TURN_SECONDS = 0.0005
 """A thread that computes keeps the interpreter for this long each time the event loop asks for it back."""
 
 
+def create_served_app() -> ASGIApp:
+    """The app within its middleware, from the inside out. Predictions are answered before they reach FastAPI."""
+    settings = Settings()
+    stack: ASGIApp = DirectDispatch(create_app(), PREDICTING_ROUTES)
+    if origins := settings.cors_origins:
+        stack = CORSMiddleware(stack, origins, ["GET", "POST"], ["Authorization", "Content-Type"])
+    return Observed(stack, log_requests=settings.log_requests)
+
+
 def create_app() -> FastAPI:
     configure_logs()
     app = FastAPIOffline(
@@ -113,7 +122,6 @@ def create_app() -> FastAPI:
     inferred = app.openapi
     app.openapi = cache(lambda: complete(app, inferred()))  # type: ignore[method-assign]
     app.router.routes.insert(0, Route("/openapi.json", _document_endpoint(app), include_in_schema=False))
-    app.middleware_stack = _middleware(app, Settings())
     return app
 
 
@@ -126,14 +134,6 @@ def _document_endpoint(app: FastAPI) -> Callable[[Request], Response]:
             return Response(document(), media_type=JSON)
 
     return openapi
-
-
-def _middleware(app: FastAPI, settings: Settings) -> ASGIApp:
-    """From the inside out. These go around FastAPI's own, which predictions then skip."""
-    stack: ASGIApp = DirectDispatch(app.build_middleware_stack(), PREDICTING_ROUTES)
-    if origins := settings.cors_origins:
-        stack = CORSMiddleware(stack, origins, ["GET", "POST"], ["Authorization", "Content-Type"])
-    return Observed(stack, log_requests=settings.log_requests)
 
 
 @asynccontextmanager

@@ -21,7 +21,7 @@ from service.settings import Settings
 from service.store.callers import Caller, Scope, caller
 
 if TYPE_CHECKING:
-    from fastapi import FastAPI
+    from starlette.types import ASGIApp
 
 
 def main() -> None:
@@ -121,7 +121,7 @@ def _serve(arguments: argparse.Namespace, settings: Settings) -> None:
         from service.api.keys import KEY_FILE, admin_key
         from service.api.observing import SHARED_METRICS
         from service.api.workers import forget_dead_workers
-        from service.app import create_app
+        from service.app import create_served_app
 
     admin_key(settings)
     if settings.admin_key is None:
@@ -132,7 +132,7 @@ def _serve(arguments: argparse.Namespace, settings: Settings) -> None:
         if arguments.workers > 1:
             os.environ[SHARED_METRICS] = until_exit.enter_context(TemporaryDirectory(prefix="clinlogit-metrics-"))
             forget_dead_workers()
-        factory = _create_worker_app if arguments.workers > 1 else create_app
+        factory = _create_worker_app if arguments.workers > 1 else create_served_app
         uvicorn.run(
             f"{factory.__module__}:{factory.__name__}",
             factory=True,
@@ -151,12 +151,12 @@ def _serve(arguments: argparse.Namespace, settings: Settings) -> None:
         )
 
 
-def _create_worker_app() -> "FastAPI":
+def _create_worker_app() -> "ASGIApp":
     from service.api.workers import stop_with_supervisor
-    from service.app import create_app
+    from service.app import create_served_app
 
     stop_with_supervisor()
-    return create_app()
+    return create_served_app()
 
 
 def _own_url(arguments: argparse.Namespace) -> str:

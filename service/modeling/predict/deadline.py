@@ -13,15 +13,18 @@ class OutOfTime(Exception):
 
 
 class Deadline:
-    """Counts the thread's own computing, so that a busy machine does not use it up."""
+    """So many seconds from the first check, of the thread's own computing, so a busy machine does not use them up."""
 
     def __init__(self, seconds: float) -> None:
-        self._by_clock, self._by_computing = perf_counter() + seconds, thread_time() + seconds
+        self._seconds = seconds
+        self._ends: tuple[float, float] | None = None
 
     def check(self, ahead: float = 0) -> None:
         """`ahead` is the seconds that the next step is expected to take."""
+        self._ends = self._ends or (perf_counter() + self._seconds, thread_time() + self._seconds)
+        by_clock, by_computing = self._ends
         # The clock is the cheaper to read, and never the later to run out.
-        if perf_counter() + ahead > self._by_clock and thread_time() + ahead > self._by_computing:
+        if perf_counter() + ahead > by_clock and thread_time() + ahead > by_computing:
             raise OutOfTime
 
 
