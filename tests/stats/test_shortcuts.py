@@ -187,11 +187,11 @@ def selection_among(width):
 
 
 def selection_samples(samples, weighted=False, visits=1):
-    """The awkward samples that are not separated, with three terms of noise for selection to drop."""
+    """The awkward samples that are not too wide, with three terms of noise for selection to drop."""
     for sample in awkward_samples(samples, weighted, visits):
         noise = np.random.default_rng(0).normal(size=(len(sample.y), 3))
         sample = replace(sample, x=np.asfortranarray(np.c_[sample.x, noise]))
-        if sample.x.shape[1] < len(sample.y) / 2 and Procedure().develop(sample).estimate.estimator == "ml":
+        if sample.x.shape[1] < len(sample.y) / 2:
             yield sample, selection_among(sample.x.shape[1])
 
 
@@ -199,8 +199,17 @@ def selection_samples(samples, weighted=False, visits=1):
 def test_selection_in_a_batch_ends_where_the_procedure_does(samples, weighted, visits):
     n_checked = 0
     for sample, procedure in selection_samples(samples, weighted, visits):
-        counts, score = resamples(sample), procedure_refitter(sample, procedure, procedure.develop(sample), None).score
-        n_checked += check_resamples(sample, score, counts, BatchSelection(sample, procedure.blocks).refit(counts))
+        counts, full = resamples(sample), procedure.develop(sample)
+        found = BatchSelection(sample, procedure.blocks).select(counts)
+        for count, kept, beta in zip(counts, found.kept, found.betas, strict=True):
+            if kept.any():
+                again = procedure.repeat(sample, np.arange(len(count)).repeat(count), full)
+                assert np.flatnonzero(kept).tolist() == again.columns.tolist()
+            if not np.isnan(beta[0]):
+                assert again.estimate.estimator == "ml"
+                expected = sample.logits(again.widen(again.estimate.beta))
+                assert_allclose(expit(sample.logits(beta)), expit(expected), atol=1e-6, rtol=0)
+                n_checked += 1
     assert n_checked >= 20
 
 

@@ -31,6 +31,9 @@ JITTER = 1e-9
 LOGITS_PER_RISK = 10
 """LOGIT_TOLERANCE times this, at the logistic curve's steepest slope of ¼, is 5e-7 in a risk."""
 
+QUICK_RATE = 0.2
+"""While each step is under this share of the one before, all later ones add up to a quarter of it."""
+
 
 def refit(reference: ReferenceFit, counts: Counts) -> Floats:
     """The fit to each of m resamples."""
@@ -82,19 +85,23 @@ def leave_out(reference: ReferenceFit, rows: Ints) -> Floats:
         return gradients @ reference.fit.inverse + along[:, None] * directions[folds]
 
     first_moves = directions * (-reference.residuals[rows] / remaining)[:, None]
-    own_share = np.sqrt(np.abs(reference.q[rows] / reference.largest_q))
     usable = remaining > 1 / SINGULAR
-    return reference.beta + iterate(reference, steps, first_moves, usable, own_share / LOGITS_PER_RISK)
+    return reference.beta + iterate(reference, steps, first_moves, usable, own_relevance(reference, rows))
 
 
 def iterate(
-    reference: ReferenceFit, steps: Steps, first_moves: Floats, usable: Bools, relevance: Floats | None = None
+    reference: ReferenceFit,
+    steps: Steps,
+    first_moves: Floats,
+    usable: Bools,
+    relevance: Floats,
+    is_chord: bool = True,
 ) -> Floats:
-    """Step until no row's η would change by LOGIT_TOLERANCE. Gives the moves (m, p), or NaN where steps stop shrinking.
+    """Step until less than LOGIT_TOLERANCE is left to go. Gives the moves (m, p), or NaN where steps stop shrinking.
 
-    Give `relevance` only if the steps use each fold's exact H at the reference fit. While no η has moved by D < ½, the
-    true H is within a factor e^D of that (Bach 2010), so less than 2D of the last step is left to go. `relevance` (m,)
-    is the share of that remainder which matters to the caller.
+    What is left is taken to be the last step, but less where convergence is known to be quick. Then only its share
+    `relevance` (m,) counts. The chord method is quick while no η has moved by D < ½: the true H is then within a factor
+    e^D of the one held (Bach 2010), so less than 2D of the last step is left. Other steps must be seen to shrink fast.
     """
     moves = first_moves.copy()
     converged = np.zeros(len(moves), bool)
@@ -105,18 +112,25 @@ def iterate(
             break
         step = steps(active, moves[active])
         moves[active] += step
-        sizes = remainders = reference.move_bounds(step)
-        if relevance is not None:
+        sizes = reference.move_bounds(step)
+        if is_chord:
             distances = reference.move_bounds(moves[active]) + sizes
-            shares_left = np.minimum(2 * distances * relevance[active], 1)
-            remainders = sizes * np.where(distances < 0.5, shares_left, 1)
-        converged[active] = remainders < LOGIT_TOLERANCE
+            shares_left = np.where(distances < 0.5, 2 * distances * relevance[active], 1)
+        else:
+            shares_left = np.where(sizes < QUICK_RATE * last_sizes[active], relevance[active], 1)
+        converged[active] = sizes * shares_left < LOGIT_TOLERANCE
         shrinking = sizes < last_sizes[active]
         last_sizes[active] = sizes
         active = active[shrinking & ~converged[active]]
     converged[converged] = reference.stays_near(moves[converged])
     moves[~converged] = np.nan
     return moves
+
+
+def own_relevance(reference: ReferenceFit, rows: Ints) -> Floats:
+    """The `relevance` for folds that score only these rows. A move changes ηᵢ by at most √(qᵢ/max q) of its bound."""
+    shares: Floats = np.sqrt(np.abs(reference.q[rows] / reference.largest_q))
+    return np.minimum(shares / LOGITS_PER_RISK, 1)
 
 
 def _gradients(reference: ReferenceFit, moves: Floats, counts: Counts | None) -> Floats:

@@ -5,7 +5,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from service.stats.arrays import Bools, Floats, Ints
-from service.stats.cost import pass_seconds
+from service.stats.cost import development_seconds, pass_seconds
 from service.stats.fit.estimators import estimate
 from service.stats.fit.likelihood import Sample
 from service.stats.fit.procedure import Development, Procedure
@@ -39,6 +39,7 @@ class _Selection(Shortcuts):
         super().__init__(sample, budget)
         self._procedure, self._full = procedure, full
         self._model_seconds = PASSES_PER_MODEL * pass_seconds(*sample.x.shape)
+        self._firth_seconds = development_seconds(Procedure("firth"), len(sample.y), len(full.columns), firth=True)
 
     @cached_property
     def selected(self) -> list[tuple[Ints, Ints]]:
@@ -49,13 +50,26 @@ class _Selection(Shortcuts):
 
     @property
     def can_refit(self) -> bool:
-        is_small = self._sample.x.size * self._sample.x.shape[1] <= selection_batch.MOST_CELLS
-        return is_small and self._full.estimate.estimator == "ml"
+        return self._sample.x.size * self._sample.x.shape[1] <= selection_batch.MOST_CELLS
 
     def refit(self, counts: Counts) -> tuple[Floats, Bools]:
-        betas = self._batch.refit(counts)
+        selections = self._batch.select(counts)
         self._budget.finish(len(counts) * self._batch.fold_seconds())
-        return betas, np.zeros(len(counts), bool)
+        choice = self._procedure.choice
+        betas = selections.betas if choice != "firth" else np.full(selections.betas.shape, np.nan)
+        is_firth = np.zeros(len(counts), bool)
+        # Firth's estimate is fitted fold by fold. Under `ml`, the plain procedure says why a fold has no estimate.
+        needs_fit = selections.kept.any(axis=1) & np.isnan(betas[:, 0]) & (choice != "ml")
+        self._budget.reserve(int(needs_fit.sum()) * self._firth_seconds, USE_KFOLD)
+        for fold in np.flatnonzero(needs_fit):
+            rows = np.arange(counts.shape[1]).repeat(counts[fold])
+            columns = np.flatnonzero(selections.kept[fold])
+            found = self._procedure.fit(self._sample.take(rows), columns, self._full)
+            betas[fold] = 0
+            betas[fold, columns] = found.beta
+            is_firth[fold] = found.estimator == "firth"
+            self._budget.finish(self._firth_seconds)
+        return betas, is_firth
 
     def refit_seconds(self, changed_share: float) -> float:
         return self._batch.fold_seconds()

@@ -48,7 +48,7 @@ LARGEST_ODDS = 1e150
 
 def refit(reference: FirthReference, counts: Counts) -> Floats:
     """The estimate on each of m resamples."""
-    return _solve(reference, counts, np.zeros((len(counts), len(reference.beta))))
+    return _solve(reference, counts, np.zeros((len(counts), len(reference.beta))), np.ones(len(counts)))
 
 
 def leave_out(reference: FirthReference, rows: Ints) -> Floats:
@@ -58,7 +58,8 @@ def leave_out(reference: FirthReference, rows: Ints) -> Floats:
     leverages = reference.leverages[rows]
     own_gradients = reference.residuals[rows] + leverages * (0.5 - expit(reference.eta[rows]))
     lengths = np.where(leverages < LARGEST_LINEAR_LEVERAGE, -own_gradients * (1 + leverages), 0)
-    return _solve(reference, counts, lengths[:, None] * reference.sample.x[rows] @ reference.penalised_inverse)
+    first_moves = lengths[:, None] * reference.sample.x[rows] @ reference.penalised_inverse
+    return _solve(reference, counts, first_moves, chord.own_relevance(reference, rows))
 
 
 def fold_seconds(reference: FirthReference, changed_share: float) -> float:
@@ -70,12 +71,12 @@ def fold_seconds(reference: FirthReference, changed_share: float) -> float:
     return (1 + 2 * chord_iterations(n_rows, n_columns, changed_share)) * iteration
 
 
-def _solve(reference: FirthReference, counts: Counts, first_moves: Floats) -> Floats:
+def _solve(reference: FirthReference, counts: Counts, first_moves: Floats, relevance: Floats) -> Floats:
     usable = np.ones(len(counts), bool)
     if reference.separated_rows is not None:
         usable = counts[:, reference.separated_rows].max(axis=1) > 0
     batch = _Batch(reference, counts)
-    moves = chord.iterate(reference, batch.newton_steps, first_moves, usable)
+    moves = chord.iterate(reference, batch.newton_steps, first_moves, usable, relevance, is_chord=False)
     # A plain refit of a small fold starts from scratch, and so may climb another peak than the nearest.
     small = np.flatnonzero(~np.isnan(moves[:, 0]) & (counts.sum(axis=1) <= COLD_START_ROWS))
     if len(small):
@@ -195,10 +196,11 @@ class _Batch:
     def _chunks(self, folds: Ints, moves: Floats) -> Iterator[_Chunk]:
         """All rows after each move, a level at a time, in pieces that fit the cache."""
         intercepts, slopes = np.split(moves @ self._layout.to_levels.T, [self._layout.n_levels], axis=1)
+        counts = self._counts if len(folds) == len(self._counts) else self._counts[folds]
         for level, (start, end) in enumerate(zip([0, *self._level_ends], self._level_ends, strict=False)):
             for block in blocks(end - start, 2 * len(folds) + len(self._others) ** 2 // 4, fewest=128):
                 rows = slice(start + block.start, min(start + block.stop, end))
-                weights = self._counts[folds, rows].astype(np.float64)
+                weights = counts[:, rows].astype(np.float64)
                 if self._weights is not None:
                     weights *= self._weights[rows]
                 odds_against = -slopes @ self._others[:, rows]
@@ -206,7 +208,7 @@ class _Batch:
                 odds_against -= self._eta[rows]
                 np.exp(np.minimum(odds_against, np.log(LARGEST_ODDS), out=odds_against), out=odds_against)
                 risks = 1 / (1 + odds_against)
-                curvatures = odds_against * risks
+                curvatures = np.multiply(odds_against, risks, out=odds_against)
                 curvatures *= risks
                 curvatures *= weights
                 yield _Chunk(level, self._others[:, rows], self._y[rows], weights, risks, curvatures)

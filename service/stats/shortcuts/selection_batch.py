@@ -1,63 +1,46 @@
 """Backward selection in many folds at once. All folds take their steps together, so a step is a few array operations.
 
-It follows `fit/selection.py`, for folds in which the maximum likelihood estimate exists. A fold that is separated,
-has lost a column or meets a tie is left to the plain procedure.
+It follows `fit/selection.py`. A fold that has lost a column or meets a near tie is left to the plain procedure, as is
+one that needs Wald tests under separation.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from service.stats.arrays import Bools, Floats, Ints, blocks, invert
-from service.stats.fit.likelihood import Sample, expit, losses
+from service.stats.arrays import Bools, Floats, Ints, blocks
+from service.stats.fit.likelihood import Sample, expit
 from service.stats.fit.selection import Block
-from service.stats.fit.separation import LARGEST_VARIANCE
-from service.stats.shortcuts.pairs import pairs, unpack_pairs
+from service.stats.shortcuts.submodels import SubmodelFits, SubmodelFitter
 from service.stats.splits import Counts
 
 MOST_CELLS = 2**22
 """Rows times columns squared. The products of all pairs of columns are kept. Beyond this, plain fits are as quick."""
 
-DECREMENT_TOLERANCE = 1e-12
-"""Newton's method stops at a step of 1e-6 standard errors, which it still takes. ℓ is then right to rounding."""
-
-MOST_ITERATIONS = 15
-"""A regular fit needs about five. One that takes this many is on its way to infinity."""
-
-LONGEST_STEP = 4.0
-"""A Newton step is shortened so that it changes no log-odds by more, which keeps it from overshooting."""
-
 TIE = 1e-4
 """Changes in AIC that are closer than this are not told apart here. The bounds and fits are good to about 1e-6."""
 
-JITTER = 1e-12
-"""Added to the diagonal of H, so that a singular fold is set aside and does not fail the whole batch."""
+NO_LOSS = 2e-9
+"""A χ² below this is zero, as it often is under separation. The plain procedure rounds it so too."""
+
+WORST_START = 8.0
+"""How far a row's log-odds may lie on the wrong side at a fit's start. Further out, H hardly sees the row."""
 
 LARGEST_CONDITION = 1e8
 """A block's covariance that is nearer to singular leaves Wald's χ² too few digits."""
 
 
 @dataclass(frozen=True, eq=False)
-class _Fits:
-    """m fits, each to its own `counts` (m, n) of the rows and its own `kept` (m, p) columns.
+class Selections:
+    """For m folds: the columns `kept` (m, p), and the maximum likelihood estimate `betas` (m, p) on them.
 
-    β (m, p) and H⁻¹ (m, p, p) are zero outside those. ℓ (m,) is NaN where no finite maximum was found.
+    An undecided fold keeps no column. The estimate is NaN there, and where the selected model may be separated.
     """
 
-    counts: Floats
     kept: Bools
-    beta: Floats
-    inverse: Floats
-    log_likelihood: Floats
-
-    def take(self, places: Ints | Bools) -> "_Fits":
-        return _Fits(*(getattr(self, field.name)[places] for field in fields(self)))
-
-    def put(self, places: Ints, others: "_Fits") -> None:
-        for field in fields(self):
-            getattr(self, field.name)[places] = getattr(others, field.name)
+    betas: Floats
 
 
 class BatchSelection:
@@ -66,20 +49,19 @@ class BatchSelection:
     def __init__(self, sample: Sample, removable: Sequence[Block]) -> None:
         self._sample, self._blocks = sample, removable
         width = sample.x.shape[1]
-        self._pairs = pairs(sample.x.T)
-        self._longest_row = float(np.vecdot(sample.x, sample.x).max())
+        self._fitter = SubmodelFitter(sample)
         self._membership = np.array([np.isin(np.arange(width), block.columns) for block in removable])
         self._savings = 2 * self._membership.sum(axis=1)
         # holds[i, j]: block i is an interaction that block j's predictor is part of.
         self._holds = np.array([[held.predictors < block.predictors for held in removable] for block in removable])
 
-    def refit(self, counts: Counts) -> Floats:
-        """(m, p): the maximum likelihood estimate of each resample's selected model. NaN for a fold that is left."""
-        betas = np.empty((len(counts), self._sample.x.shape[1]))
+    def select(self, counts: Counts) -> Selections:
+        shape = len(counts), self._sample.x.shape[1]
+        found = Selections(np.zeros(shape, bool), np.full(shape, np.nan))
         with np.errstate(all="ignore"):
             for part in blocks(len(counts), self._sample.x.size // 16, fewest=8):
-                betas[part] = self._select(counts[part].astype(np.float64))
-        return betas
+                self._select(counts[part].astype(np.float64), Selections(found.kept[part], found.betas[part]))
+        return found
 
     def fold_seconds(self) -> float:
         """One fold, in which about half of the blocks go."""
@@ -90,32 +72,38 @@ class BatchSelection:
 
     @cached_property
     def _start(self) -> Floats:
-        """The fit of every column to all rows if it exists, and otherwise zero."""
+        """The fit of every column to all rows, or zero if that fails."""
         n_rows, width = self._sample.x.shape
-        fit = self._maximise(np.ones((1, n_rows)), np.ones((1, width), bool), np.zeros((1, width)))
+        fit = self._fitter.maximise(np.ones((1, n_rows)), np.ones((1, width), bool), np.zeros((1, width)))
         start: Floats = fit.beta[0] if np.isfinite(fit.log_likelihood[0]) else np.zeros(width)
         return start
 
-    def _select(self, counts: Floats) -> Floats:
-        selected = np.full((len(counts), len(self._start)), np.nan)
-        fits = self._maximise(counts, np.ones(selected.shape, bool), np.tile(self._start, (len(counts), 1)))
-        folds = np.flatnonzero(np.isfinite(fits.log_likelihood))
-        fits = fits.take(folds)
-        while len(folds):
+    def _select(self, counts: Floats, found: Selections) -> None:
+        folds = np.flatnonzero(self._fitter.has_full_rank(counts))
+        starts = np.tile(self._start, (len(folds), 1))
+        fits = self._fitter.maximise(counts[folds], np.ones(starts.shape, bool), starts)
+        by_wald = self._sample.needs_sandwich
+        while (usable := fits.is_finite if by_wald else np.isfinite(fits.log_likelihood)).any():
+            folds, fits = folds[usable], fits.take(usable)
             present = fits.kept @ self._membership.T
             free = present & ~(present @ self._holds)
-            test = self._wald_changes if self._sample.needs_sandwich else self._ratio_changes
-            changes, reduced = test(fits, free)
-            # Stopping is one more option, whose change in AIC is 0.
-            best, runner_up = np.sort(np.c_[changes, np.zeros(len(folds))], axis=1)[:, :2].T
-            decided = (runner_up - best > TIE) & ~np.isnan(changes).any(axis=1)
-            stopped = decided & (best == 0)
-            selected[folds[stopped]] = fits.beta[stopped]
-            going = decided & ~stopped & np.isfinite(reduced.log_likelihood)
-            folds, fits = folds[going], reduced.take(going)
-        return selected
+            changes, reduced = self._wald_changes(fits, free) if by_wald else self._ratio_changes(fits, free)
+            decided = self._is_clear(changes)
+            stopped = decided & (changes.min(axis=1) > 0)
+            found.kept[folds[stopped]] = fits.kept[stopped]
+            found.betas[folds[stopped & fits.is_finite]] = fits.beta[stopped & fits.is_finite]
+            folds, fits = folds[decided & ~stopped], reduced.take(decided & ~stopped)
 
-    def _ratio_changes(self, fits: _Fits, free: Bools) -> tuple[Floats, _Fits]:
+    def _is_clear(self, changes: Floats) -> Bools:
+        """Whether each fold's best option beats all others by TIE, or ties only with other blocks that lose nothing."""
+        # Stopping is one more option, whose change in AIC is 0.
+        options = np.c_[changes, np.zeros(len(changes))]
+        contenders = options <= options.min(axis=1, keepdims=True) + TIE
+        lose_nothing = options == np.r_[-self._savings, np.nan]
+        is_clear: Bools = (contenders.sum(axis=1) == 1) | (lose_nothing | ~contenders).all(axis=1)
+        return is_clear & ~np.isnan(changes).any(axis=1)
+
+    def _ratio_changes(self, fits: SubmodelFits, free: Bools) -> tuple[Floats, SubmodelFits]:
         """The change in AIC (m, blocks) from dropping each free block, and each fold's fit without its best one.
 
         A block that cannot be the best gets a lower bound, and needs no fit. One that is not free gets infinity.
@@ -125,25 +113,27 @@ class BatchSelection:
         folds, candidates = np.nonzero(free)
         changes[free] = self._least_ratios(fits, folds, moves[free]) - self._savings[candidates]
         reduced = fits.take(np.arange(len(free)))
-
-        def fit_without(folds: Ints, dropped: Ints) -> _Fits:
+        unfitted = free.copy()
+        best = np.full(len(free), np.inf)
+        # Each round fits, in each fold, the block with the lowest bound, while that could still be the best option.
+        while True:
+            bounds = np.where(unfitted, changes, np.inf)
+            lowest = bounds.min(axis=1)
+            # A bound that equals the best change is of a later block that can at most tie.
+            folds = np.flatnonzero((lowest <= np.minimum(best, 0) + TIE) & (lowest != best))
+            if not len(folds):
+                return changes, reduced
+            dropped = bounds[folds].argmin(axis=1)
             found = self._fit_without(fits.take(folds), dropped, moves[folds, dropped])
-            changes[folds, dropped] = 2 * (fits.log_likelihood[folds] - found.log_likelihood) - self._savings[dropped]
-            return found
+            chi2 = 2 * (fits.log_likelihood[folds] - found.log_likelihood)
+            exact = np.where(np.abs(chi2) < NO_LOSS, 0, chi2) - self._savings[dropped]
+            changes[folds, dropped] = exact
+            unfitted[folds, dropped] = False
+            improved = exact < best[folds]
+            best[folds[improved]] = exact[improved]
+            reduced.put(folds[improved], found.take(improved))
 
-        favourites = changes.argmin(axis=1)
-        folds = np.flatnonzero(changes.min(axis=1) <= TIE)
-        reduced.put(folds, fit_without(folds, favourites[folds]))
-
-        to_beat = np.minimum(changes[np.arange(len(free)), favourites], 0)
-        is_rival = (changes <= to_beat[:, None] + TIE) & (np.arange(free.shape[1]) != favourites[:, None])
-        folds, rivals = np.nonzero(is_rival)
-        rival_fits = fit_without(folds, rivals)
-        won = changes.argmin(axis=1)[folds] == rivals
-        reduced.put(folds[won], rival_fits.take(won))
-        return changes, reduced
-
-    def _wald_changes(self, fits: _Fits, free: Bools) -> tuple[Floats, _Fits]:
+    def _wald_changes(self, fits: SubmodelFits, free: Bools) -> tuple[Floats, SubmodelFits]:
         """As `_ratio_changes`, with robust Wald tests in place of likelihood ratios."""
         sandwiches = self._sandwiches(fits)
         changes = np.full(free.shape, np.inf)
@@ -159,16 +149,16 @@ class BatchSelection:
         reduced.put(folds, self._fit_without(fits.take(folds), weakest, moves))
         return changes, reduced
 
-    def _moves_to_zero(self, fits: _Fits, free: Bools) -> Floats:
+    def _moves_to_zero(self, fits: SubmodelFits, free: Bools) -> Floats:
         """(m, blocks, p): for each free block, the Newton step that brings its coefficients to zero."""
         moves = np.zeros((*free.shape, fits.beta.shape[1]))
         for index, block in enumerate(self._blocks):
             folds = np.flatnonzero(free[:, index])
             multipliers = _solve_block(fits.inverse, folds, block.columns, fits.beta[np.ix_(folds, block.columns)])
-            moves[folds, index] = -np.vecmat(multipliers, fits.inverse[folds[:, None], block.columns])
+            moves[folds, index] = -np.matvec(fits.inverse[:, :, block.columns][folds], multipliers)
         return moves
 
-    def _least_ratios(self, fits: _Fits, folds: Ints, moves: Floats) -> Floats:
+    def _least_ratios(self, fits: SubmodelFits, folds: Ints, moves: Floats) -> Floats:
         """For each of these folds and its move to a smaller model, a lower bound on the likelihood-ratio χ².
 
         Take any risks α that satisfy the smaller model's score equations. Its ℓ is then at most Σ (y − α)·offset less
@@ -189,14 +179,17 @@ class BatchSelection:
             if sample.offset is not None:
                 terms += (sample.y - alpha) * sample.offset
             highest[part] = np.vecdot(counts, terms)
-        return 2 * (fits.log_likelihood[folds] - highest)
+        # Under complete separation μ itself solves no score equations, so all that is known is that χ² ≥ 0.
+        log_likelihoods = fits.log_likelihood[folds]
+        least = 2 * (log_likelihoods - highest)
+        return np.where((log_likelihoods == 0) | (least < TIE), 0, least)
 
-    def _sandwiches(self, fits: _Fits) -> Floats:
+    def _sandwiches(self, fits: SubmodelFits) -> Floats:
         """(m, p, p): each fold's robust covariance, as `estimators.covariance` gives it on the fold's rows."""
         sample = self._sample
         residuals = sample.weighted(sample.y - expit(sample.logits(fits.beta)))
         if sample.patients is None:
-            score_products = unpack_pairs((fits.counts * residuals**2) @ self._pairs.T, sample.x.shape[1])
+            score_products = self._fitter.grams(fits.counts * residuals**2)
             n_patients = fits.counts.sum(axis=1)
         else:
             order = np.argsort(sample.patients, kind="stable")
@@ -209,36 +202,13 @@ class BatchSelection:
         sandwiches *= (n_patients / (n_patients - 1))[:, None, None]
         return sandwiches
 
-    def _fit_without(self, fits: _Fits, dropped: Ints, moves: Floats) -> _Fits:
+    def _fit_without(self, fits: SubmodelFits, dropped: Ints, moves: Floats) -> SubmodelFits:
         kept = fits.kept & ~self._membership[dropped]
-        return self._maximise(fits.counts, kept, (fits.beta + moves) * kept)
-
-    def _maximise(self, counts: Floats, kept: Bools, start: Floats) -> _Fits:
-        """Newton's method for all at once. A column that is not kept gets a row of the identity in H, and no step."""
-        sample, (n_fits, width) = self._sample, kept.shape
-        fits = _Fits(counts, kept, start.copy(), np.zeros((n_fits, width, width)), np.full(n_fits, np.nan))
-        active = np.flatnonzero(np.isfinite(start).all(axis=1))
-        for _ in range(MOST_ITERATIONS):
-            if not len(active):
-                break
-            weights, eta = sample.weighted(counts[active]), sample.logits(fits.beta[active])
-            both_kept = kept[active, :, None] & kept[active, None, :]
-            risks = expit(eta)
-            gradients = (weights * (sample.y - risks)) @ sample.x
-            information = unpack_pairs((weights * risks * (1 - risks)) @ self._pairs.T, width)
-            inverse = invert(np.where(both_kept, information + JITTER * np.eye(width), np.eye(width))) * both_kept
-            steps = np.matvec(inverse, gradients)
-            longest_changes = np.abs(steps @ sample.x.T).max(axis=1)
-            fits.beta[active] += steps / np.maximum(longest_changes / LONGEST_STEP, 1)[:, None]
-
-            # With q bounded, so small a decrement proves that the maximum is finite, as in `fit/separation.py`.
-            largest_q = np.abs(np.einsum("mii->m", inverse)) * self._longest_row
-            regular = largest_q < LARGEST_VARIANCE
-            done = regular & (np.abs(np.vecdot(steps, gradients)) < DECREMENT_TOLERANCE)
-            fits.inverse[active[done]] = inverse[done]
-            fits.log_likelihood[active[done]] = -np.vecdot(weights[done], losses(eta[done], sample.y))
-            active = active[regular & ~done]
-        return fits
+        starts = (fits.beta + moves) * kept
+        # From a start that fits some row very badly, Newton's method does worse than from zero.
+        wrong_side = (1 - 2 * self._sample.y) * self._sample.logits(starts) * (fits.counts > 0)
+        starts[~(wrong_side.max(axis=1) < WORST_START)] = 0
+        return self._fitter.maximise(fits.counts, kept, starts)
 
 
 def _solve_block(matrices: Floats, folds: Ints, columns: Ints, vectors: Floats) -> Floats:
