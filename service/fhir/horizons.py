@@ -51,8 +51,6 @@ def _unit(outcome: Outcome, bound_days: int | None) -> str | None:
 
 def _agree(horizon: float, unit: str, days: int) -> bool:
     exact = convert(horizon, unit, "d")
-    return (
-        abs(days - exact) < 1
-        if unit in ("d", "wk", "h", "min")
-        else abs(days - exact) <= max(1, CALENDAR_SLACK * exact)
-    )
+    if unit in ("d", "wk", "h", "min"):
+        return abs(days - exact) < 1
+    return abs(days - exact) <= max(1, CALENDAR_SLACK * exact)

@@ -6,6 +6,7 @@ from typing import Literal
 
 from service.modeling.design.expression import ZERO, Constant, Expression, Name
 from service.modeling.design.inputs import BLANK, Categorical, Input, Numeric, Variable
+from service.modeling.export.calendar import day_number
 from service.modeling.export.steps import NOTHING, CellText, CellValue, StepList, apply, between, only_if
 from service.tables.cells import MISSING, level_key, to_number
 from service.tables.table import number_text
@@ -36,7 +37,8 @@ def read_input(variable: Input, may_be_missing: bool, steps: StepList) -> tuple[
         texts = dict.fromkeys(sorted(MISSING - {BLANK}), blank) | texts
     choices = [steps.look_up(text, texts.items(), name), steps.look_up(number, numerals(variable).items(), name)]
     if isinstance(variable, Numeric):
-        choices.append(steps.add(CellValue(name, text.column, "date"), f"{name} day") if is_date else number)
+        digits = steps.add(CellValue(name, text.column, "date"), f"{name} digits")
+        choices.append(day_number(digits, steps, name) if is_date else number)
     if reads_blanks:
         choices.append(apply("if", apply("missing", text), blank, UNUSABLE))
     coded = steps.simple(_first_present(choices), name)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from service.modeling.design.design import Design
-from service.modeling.design.expression import Constant, Expression, Name
+from service.modeling.design.expression import Constant, Expression, Name, uses
 from service.modeling.design.inputs import Categorical, Variable
 from service.modeling.export.cells import cell_type, numerals, read_input, within_fences
 from service.modeling.export.derived import Calculated, Calculator, sample_of
@@ -39,13 +39,18 @@ def _columns(design: Design, steps: StepList) -> tuple[dict[str, Name], list[Nam
     A fault counts even in a branch that an expression does not take, so the checks join the sum of the terms.
     """
     coded, columns, checks = dict[str, Name](), dict[str, Calculated](), list[Name]()
+    allows_gaps = not design.imputer and any(
+        uses(tree, "missing") or uses(tree, "if") for tree in design.trees.values()
+    )
     for variable in design.inputs:
         name = variable.name
         is_used_as_is = name in design.used and name not in design.trees
-        value, is_gap = read_input(variable, not is_used_as_is and design.imputer is None, steps)
+        value, is_gap = read_input(variable, allows_gaps and not is_used_as_is, steps)
         coded[name], columns[name] = value, Calculated(value, is_gap, sample_of(variable.operand(np.zeros(1))))
         if not is_used_as_is:
-            checks.append(steps.add(apply("if", apply("==", is_gap, 1), 0, apply("*", value, 0)), f"check {name}"))
+            check = apply("*", value, 0)
+            check = apply("if", apply("==", is_gap, 1), 0, check) if allows_gaps else check
+            checks.append(steps.add(check, f"check {name}"))
     for column in design.derived:
         calculator = Calculator(steps, columns, column.name)
         result = calculator.calculate(column.tree)

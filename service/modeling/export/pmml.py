@@ -1,13 +1,24 @@
 """Print a formula as a RegressionModel in PMML 4.4."""
 
 import re
+from collections.abc import Iterable
 from importlib.metadata import version
 from xml.etree.ElementTree import Element, indent, tostring
 
 from service.errors import Unusable, shown
 from service.modeling.design.expression import Constant, Expression, Name, Operation
 from service.modeling.export.formula import RESULT
-from service.modeling.export.steps import ISO_DATE, NUMERAL, CellText, CellValue, Definition, Formula, Lookup
+from service.modeling.export.steps import (
+    ISO_DATE,
+    NOTHING,
+    NUMERAL,
+    CellText,
+    CellValue,
+    Definition,
+    Floor,
+    Formula,
+    Lookup,
+)
 
 NAMESPACE = "http://www.dmg.org/PMML-4_4"
 FUNCTIONS = {
@@ -15,6 +26,8 @@ FUNCTIONS = {
     "<": "lessThan", "<=": "lessOrEqual", ">": "greaterThan", ">=": "greaterOrEqual", "==": "equal", "!=": "notEqual",
 }  # fmt: skip
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+STRICT = ("**", "log", "exp", "sqrt", "abs")
+"""Some scorers stop when one of these is given a missing value."""
 NUMBER = {"optype": "continuous", "dataType": "double"}
 TEXT = {"optype": "categorical", "dataType": "string"}
 
@@ -30,6 +43,12 @@ def as_pmml(formula: Formula, title: str) -> str:
         _element("DataField", name=name, **(NUMBER if kind == "number" else TEXT))
         for name, kind in (formula.cell_types | {target: "number"}).items()
     ]
+    derived = [
+        _element(
+            "DerivedField", _definition(own, formula), name=name, **(TEXT if isinstance(own, CellText) else NUMBER)
+        )
+        for name, own in formula.steps.items()
+    ]
     predictors = [
         _element("NumericPredictor", name=value.column, coefficient=repr(coefficient))
         for coefficient, value in formula.terms
@@ -42,7 +61,7 @@ def as_pmml(formula: Formula, title: str) -> str:
             _element("MiningField", name=target, usageType="target"),
         ),
         _element("Output", _element("OutputField", name=RESULT, feature="predictedValue", **NUMBER)),
-        _element("LocalTransformations", *(own for step in formula.steps.items() for own in _fields(*step, formula))),
+        _element("LocalTransformations", *derived),
         _element("RegressionTable", *predictors, intercept=repr(formula.intercept)),
         functionName="regression",
         normalizationMethod="logit",
@@ -57,29 +76,30 @@ def as_pmml(formula: Formula, title: str) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{written}\n'
 
 
-def _fields(name: str, definition: Definition, formula: Formula) -> list[Element]:
-    """A step's DerivedField, after any that it needs for a change of type."""
+def _definition(definition: Definition, formula: Formula) -> Element:
+    """A DerivedField's expression. The field's own type turns a text of digits into a number."""
     match definition:
         case CellText(column) if formula.cell_types[column] == "number":
             # A number has no text to look up, so it only matters whether there is one.
-            return [_field(name, _call("if", _call("isNotMissing", _reference(column)), _constant("#")), TEXT)]
+            return _if_present(_reference(column), _constant("#"))
         case CellText(column):
             text = _call("lowercase", _call("trimBlanks", _reference(column)))
-            return [_field(name, _call("if", _call("notEqual", text, _constant("")), text), TEXT)]
+            return _if_present(_reference(column), _call("if", _call("notEqual", text, _constant("")), text))
         case CellValue(column) if formula.cell_types[column] == "number":
-            return [_field(name, _reference(column))]
+            return _reference(column)
         case CellValue(_, text, "date"):
-            day = _call("substring", _reference(text), _integer(1), _integer(10))
-            date = _field(f"{name}_date", _if_matches(text, ISO_DATE, day), {"optype": "ordinal", "dataType": "date"})
-            return [date, _field(name, _call("dateDaysSinceYear", _reference(f"{name}_date"), _integer(1970)))]
+            digits = _call("replace", _reference(text), _constant(f"{ISO_DATE}.*"), _constant("$1$2$3"))
+            return _if_matches(text, ISO_DATE, digits)
         case CellValue(_, text):
-            return [_field(name, _if_matches(text, NUMERAL, _reference(text)))]
+            return _if_matches(text, NUMERAL, _reference(text))
+        case Floor(step):
+            return _if_present(_reference(step), _call("floor", _reference(step)))
         case Lookup(key, table):
             rows = [_element("row", _text("key", str(old)), _text("value", repr(new))) for old, new in table]
             pair, inline = _element("FieldColumnPair", field=key, column="key"), _element("InlineTable", *rows)
-            return [_field(name, _element("MapValues", pair, inline, outputColumn="value", dataType="double"))]
+            return _element("MapValues", pair, inline, outputColumn="value", dataType="double")
         case _:
-            return [_field(name, _expression(definition))]
+            return _expression(definition)
 
 
 def _expression(tree: Expression) -> Element:
@@ -90,18 +110,39 @@ def _expression(tree: Expression) -> Element:
             return _element("Constant", dataType="double", missing="true")
         case Constant(number):
             return _text("Constant", repr(number), dataType="double")
-        case Operation("if", (test, then, Constant(None))):
-            return _call("if", _expression(test), _expression(then))
+        case Operation("if", (test, then, otherwise)):
+            branches = (then,) if otherwise == NOTHING else (then, otherwise)
+            chosen = _call("if", *map(_expression, (test, *branches)))
+            # By the standard a comparison with a missing value is missing, but some scorers make it true or false.
+            return _if_all_present(_compared(test), chosen)
         case Operation(operator, operands):
-            return _call(FUNCTIONS.get(operator, operator), *map(_expression, operands))
+            called = _call(FUNCTIONS.get(operator, operator), *map(_expression, operands))
+            return _if_all_present(operands, called) if operator in STRICT else called
+
+
+def _compared(test: Expression) -> list[Expression]:
+    """The operands of a test's comparisons."""
+    if not isinstance(test, Operation) or test.operator == "missing":
+        return []
+    if test.operator in ("and", "or"):
+        return list(dict.fromkeys(operand for part in test.operands for operand in _compared(part)))
+    return list(test.operands)
+
+
+def _if_all_present(operands: Iterable[Expression], then: Element) -> Element:
+    for operand in operands:
+        if operand == NOTHING or not isinstance(operand, Constant):
+            then = _if_present(_expression(operand), then)
+    return then
 
 
 def _if_matches(text: str, pattern: str, then: Element) -> Element:
-    return _call("if", _call("matches", _reference(text), _constant(pattern)), then)
+    matched = _call("if", _call("matches", _reference(text), _constant(pattern)), then)
+    return _if_present(_reference(text), matched)
 
 
-def _field(name: str, expression: Element, kind: dict[str, str] = NUMBER) -> Element:
-    return _element("DerivedField", expression, name=name, **kind)
+def _if_present(operand: Element, then: Element) -> Element:
+    return _call("if", _call("isNotMissing", operand), then)
 
 
 def _call(function: str, *arguments: Element) -> Element:
@@ -114,10 +155,6 @@ def _reference(field: str) -> Element:
 
 def _constant(text: str) -> Element:
     return _text("Constant", text, dataType="string")
-
-
-def _integer(number: int) -> Element:
-    return _text("Constant", str(number), dataType="integer")
 
 
 def _text(tag: str, text: str, /, **attributes: str) -> Element:

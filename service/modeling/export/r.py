@@ -1,21 +1,23 @@
 """Print a formula as a function in base R."""
 
 from service.modeling.design.expression import Constant, Name, Operation
-from service.modeling.export.steps import ISO_DATE, NUMERAL, CellText, CellValue, Definition, Formula, Lookup
+from service.modeling.export.steps import ISO_DATE, NUMERAL, CellText, CellValue, Definition, Floor, Formula, Lookup
 
 FUNCTIONS = {"if": "choose", "missing": "is.na", "log": "log", "exp": "exp", "sqrt": "sqrt", "abs": "abs"}
 SYMBOLS = {"**": "^", "and": "&", "or": "|"}
-HELPERS = f"""\
+HELPERS = """\
   n <- nrow(data)
   choose <- function(test, then, otherwise) as.numeric(ifelse(rep_len(test, n), then, otherwise))
-  cell_text <- function(cells) {{
+  cell_text <- function(cells) {
     text <- tolower(trimws(as.character(cells)))
     replace(text, text %in% "", NA)
-  }}
-  cell_number <- function(cells, text) {{
-    as.numeric(if (is.numeric(cells)) cells else replace(text, !grepl("{NUMERAL}", text), NA))
-  }}
-  cell_day <- function(text) as.numeric(as.Date(replace(text, !grepl("{ISO_DATE}", text), NA), "%Y-%m-%d"))
+  }
+  cell_number <- function(cells, text) {
+    as.numeric(if (is.numeric(cells)) cells else replace(text, !grepl(numeral, text, perl = TRUE), NA))
+  }
+  date_digits <- function(text) {
+    as.numeric(gsub("-", "", substr(replace(text, !grepl(iso_date, text, perl = TRUE), NA), 1, 10)))
+  }
 """
 
 
@@ -31,6 +33,7 @@ def as_r(formula: Formula, title: str) -> str:
         "  data <- as.data.frame(data, optional = TRUE)\n"
         f"  absent <- setdiff(c({columns}), names(data))\n"
         '  if (length(absent)) stop("These columns are absent: ", paste(absent, collapse = ", "))\n'
+        f"  numeral <- {_string(NUMERAL)}\n  iso_date <- {_string(ISO_DATE)}\n"
         f"{HELPERS}\n{steps}\n"
         f"  log_odds <- rep_len({formula.intercept!r}, n){terms}\n"
         "  1 / (1 + exp(-log_odds))\n"
@@ -43,7 +46,9 @@ def _print(definition: Definition) -> str:
         case CellText(column):
             return f"cell_text(data[[{_string(column)}]])"
         case CellValue(_, text, "date"):
-            return f"cell_day({text})"
+            return f"date_digits({text})"
+        case Floor(step):
+            return f"floor({step})"
         case CellValue(column, text):
             return f"cell_number(data[[{_string(column)}]], {text})"
         case Lookup(key, table):

@@ -1,11 +1,9 @@
 """Print a formula as one SELECT that both SQLite and PostgreSQL run."""
 
-from itertools import groupby
-
 from service.modeling.design.expression import Constant, Name, Operation
 from service.modeling.export.derived import LARGEST_EXPONENT
 from service.modeling.export.formula import RESULT
-from service.modeling.export.steps import CellText, CellValue, Definition, Formula, Lookup, steps_in
+from service.modeling.export.steps import CellText, CellValue, Definition, Floor, Formula, Lookup, steps_in
 
 FUNCTIONS = {"log": "ln", "**": "power", "exp": "exp", "sqrt": "sqrt", "abs": "abs"}
 SYMBOLS = {"==": "=", "!=": "<>", "and": "AND", "or": "OR"}
@@ -19,14 +17,12 @@ def as_sql(formula: Formula, table: list[str]) -> str:
 
     The steps are layers of a subquery for each row, so that the answer gains only the one column.
     """
-    layers = [[f"{_print(formula.steps[name])} AS {name}" for name in layer] for layer in _layers(formula)]
     terms = "".join(f"\n      + {_number(coefficient)} * {value.column}" for coefficient, value in formula.terms)
-    layers.append([f"CAST({_number(formula.intercept)}{terms} AS DOUBLE PRECISION) AS log_odds"])
+    layers = [*_layers(formula), [f"CAST({_number(formula.intercept)}{terms} AS DOUBLE PRECISION) AS log_odds"]]
     queries = []
     for depth, columns in enumerate(layers, 1):
-        selected, source = ("SELECT *,", f"FROM layer{depth - 1} ") if depth > 1 else ("SELECT", "")
-        listed = ",\n    ".join(columns)
-        queries.append(f"  layer{depth} AS ({selected}\n    {listed}\n    {source}{NO_INLINING})")
+        listed, source = ",\n    ".join(columns), f"FROM layer{depth - 1} " if depth > 1 else ""
+        queries.append(f"  layer{depth} AS (SELECT\n    {listed}\n    {source}{NO_INLINING})")
     risk = (
         f"CASE WHEN log_odds < -{LARGEST_EXPONENT} THEN 0.0 WHEN log_odds > {LARGEST_EXPONENT} THEN 1.0 "
         "ELSE 1.0 / (1.0 + exp(-log_odds)) END"
@@ -39,11 +35,18 @@ def as_sql(formula: Formula, table: list[str]) -> str:
 
 
 def _layers(formula: Formula) -> list[list[str]]:
-    """The steps in groups, each of which uses only earlier groups."""
+    """The columns of each layer: steps that use only the layer before, and what later layers need of that one."""
     depths: dict[str, int] = {}
     for name, definition in formula.steps.items():
         depths[name] = 1 + max((depths[used] for used in steps_in(definition)), default=0)
-    return [list(names) for _, names in groupby(sorted(depths, key=depths.__getitem__), depths.__getitem__)]
+    layers, needed = list[list[str]](), {value.column for _, value in formula.terms}
+    for depth in range(max(depths.values(), default=0), 0, -1):
+        own = [name for name in formula.steps if depths[name] == depth]
+        passed_on = [name for name in formula.steps if depths[name] < depth and name in needed]
+        columns = [f"{_print(formula.steps[name])} AS {name}" for name in own]
+        layers.append([", ".join(passed_on), *columns] if passed_on else columns)
+        needed.update(used for name in own for used in steps_in(formula.steps[name]))
+    return layers[::-1]
 
 
 def _print(definition: Definition) -> str:
@@ -55,7 +58,9 @@ def _print(definition: Definition) -> str:
             cell = text if kind == "code" else f"patient.{_identifier(column)}"
             return f"CASE WHEN {_is_numeral(text)} THEN CAST({cell} AS DOUBLE PRECISION) END"
         case CellValue(_, text):
-            return _day_number(text)
+            return _date_digits(text)
+        case Floor(step):
+            return f"floor({step})"
         case Lookup(key, table):
             cases = " ".join(f"WHEN {_print(Constant(old))} THEN {_number(new)}" for old, new in table)
             return f"CASE {key} {cases} END"
@@ -88,27 +93,12 @@ def _is_numeral(text: str) -> str:
     return f"{rest} = '' AND substr(ltrim({text}, '+-.'), 1, 1) NOT IN ('', 'e')"
 
 
-def _day_number(text: str) -> str:
-    """Days since 1970 of a text that starts as 2024-01-31, as the two databases share no function for it.
-
-    Years are counted from March, so that a leap day is a year's last, and every five months then have 153 days.
-    """
-    day = f"substr({text}, 1, 10)"
-    is_iso = (
-        f"ltrim({day}, '{DIGITS}-') = '' AND length(replace({day}, '-', '')) = 8 "
-        f"AND substr({text}, 5, 1) = '-' AND substr({text}, 8, 1) = '-'"
-    )
-    places = {"y": "1, 4", "m": "6, 2", "d": "9, 2"}
-    parts = ", ".join(f"CAST(substr({text}, {place}) AS INTEGER) AS {part}" for part, place in places.items())
-    year, month = "(y - (14 - m) / 12)", "(m - 3 + (14 - m) / 12 * 12)"
-    days = f"365 * {year} + {year} / 4 - {year} / 100 + {year} / 400 + (153 * {month} + 2) / 5 + d - 719469"
-    is_leap = "y / 4 * 4 = y AND (y / 100 * 100 <> y OR y / 400 * 400 = y)"
-    length = f"CASE WHEN m IN (4, 6, 9, 11) THEN 30 WHEN m <> 2 THEN 31 WHEN {is_leap} THEN 29 ELSE 28 END"
-    exists = f"m BETWEEN 1 AND 12 AND d BETWEEN 1 AND {length}"
-    return (
-        f"CASE WHEN {is_iso} THEN (SELECT CAST({days} AS DOUBLE PRECISION) "
-        f"FROM (SELECT {parts}) AS parts WHERE {exists}) END"
-    )
+def _date_digits(text: str) -> str:
+    """Of a text that starts as 2024-01-31."""
+    digits = f"replace(substr({text}, 1, 10), '-', '')"
+    has_dashes = f"substr({text}, 5, 1) = '-' AND substr({text}, 8, 1) = '-'"
+    is_date = f"{has_dashes} AND length({digits}) = 8 AND ltrim({digits}, '{DIGITS}') = ''"
+    return f"CASE WHEN {is_date} THEN CAST({digits} AS DOUBLE PRECISION) END"
 
 
 def _number(number: float) -> str:

@@ -19,8 +19,9 @@ from service.modeling.design.expression import Constant, Expression, Name, Opera
 NOTHING = Constant(None)
 MOST_NESTING = 4
 """Deeper expressions become steps of their own, as the parsers of R and SQLite refuse deep nesting."""
-ISO_DATE = "^[0-9]{4}-[0-9]{2}-[0-9]{2}"
-NUMERAL = "^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)(e[+-]?[0-9]+)?$"
+# Without square brackets, at which one PMML scorer cuts a constant short.
+ISO_DATE = r"^(\d{4})-(\d{2})-(\d{2})"
+NUMERAL = r"^(\+|-)?(\d+\.?\d*|\.\d+)(e(\+|-)?\d+)?$"
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class CellText:
 
 @dataclass(frozen=True)
 class CellValue:
-    """The cell as a number, or as a date's days since 1970. Missing if it is none. `text` names its `CellText`.
+    """The cell as a number, or as a date's eight digits. Missing if it is none. `text` names its `CellText`.
 
     A `code` is a number that stands for a level, or for yes or no.
     """
@@ -50,7 +51,14 @@ class Lookup:
     table: tuple[tuple[str | float, float], ...]
 
 
-Definition = Expression | CellText | CellValue | Lookup
+@dataclass(frozen=True)
+class Floor:
+    """The value of a step, rounded down."""
+
+    step: str
+
+
+Definition = Expression | CellText | CellValue | Lookup | Floor
 
 
 @dataclass(frozen=True)
@@ -112,7 +120,7 @@ def steps_in(definition: Definition) -> list[str]:
     match definition:
         case CellText():
             return []
-        case CellValue(text=step) | Lookup(key=step):
+        case CellValue(text=step) | Lookup(key=step) | Floor(step=step):
             return [step]
         case _:
             return columns_in(definition)
