@@ -90,8 +90,8 @@ def risk_histogram(scored: ScoredRows, thresholds: Thresholds) -> Columns:
         "lower": edges[:-1],
         "upper": edges[1:],
         "n": n_rows,
-        "events": -np.diff(true),
-        "others": -np.diff(false),
+        "events": true[:-1] - true[1:],
+        "others": false[:-1] - false[1:],
     }
     first, last = np.flatnonzero(n_rows)[[0, -1]]
     return {name: column[first : last + 1] for name, column in columns.items()}

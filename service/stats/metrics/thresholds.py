@@ -30,14 +30,13 @@ MOST_DIGITS = 4
 class Thresholds:
     """Each array rises, and holds the one before it.
 
-    `grid` has up to a hundred even steps from 0 to `end`, and `table` every fifth of them and the first two.
+    `grid` has up to a hundred even steps across the risks, and `table` every fifth of them and the first two.
     `fine` adds thresholds wherever the risks are dense.
     """
 
     table: Floats
     grid: Floats
     fine: Floats
-    end: float
 
 
 def choose_thresholds(scored: ScoredRows, wanted: float | None = None) -> Thresholds:
@@ -46,19 +45,14 @@ def choose_thresholds(scored: ScoredRows, wanted: float | None = None) -> Thresh
     highest = ordered.risk[int(COVERED * (len(ordered.y) - 1))]
     end = float(GRID_ENDS[GRID_ENDS.searchsorted(highest)])
     steps = np.arange(1, GRID_STEPS + (end < 1))
-    roundness = sum(steps % multiple == 0 for multiple in (5, 10, 20))
-    steps = steps[np.argsort(-np.asarray(roundness), kind="stable")]
+    roundness = np.sum([steps % multiple == 0 for multiple in (5, 10, 20)], axis=0)
+    steps = steps[np.argsort(-roundness, kind="stable")]
     grid = (steps * end / GRID_STEPS).round(10)
-    own = np.array([wanted] if wanted is not None and 0 < wanted <= grid.max() else [])
-
-    # A fine threshold beyond all the risks would say nearly where the outermost patient's lies.
-    candidates = np.concatenate([own, grid, _near_quantiles(ordered)])
-    places = rows_up_to(ordered, candidates)
-    is_coarse = np.isin(candidates, [*own, *grid[steps % 10 == 0]])
-    worth_trying = is_coarse | ((places > 0) & (places < len(ordered.y)))
-    fine = _admitted(ordered, candidates[worth_trying], places[worth_trying])
-    in_table = grid[(steps % 5 == 0) | (steps <= 2)]
-    return Thresholds(np.intersect1d(fine, [*own, *in_table]), np.intersect1d(fine, [*own, *grid]), fine, end)
+    own = [wanted] if wanted is not None and 0 < wanted <= grid.max() else []
+    coarse = np.concatenate([own, grid[steps % 5 == 0]])
+    fine = _admitted(ordered, coarse, np.concatenate([grid[steps % 5 > 0], _near_quantiles(ordered)]))
+    table = np.intersect1d(fine, [*coarse, *grid[steps <= 2]])
+    return Thresholds(table, np.intersect1d(fine, [*own, *grid]), fine)
 
 
 def rows_up_to(ordered: ScoredRows, thresholds: Floats) -> Ints:
@@ -80,18 +74,23 @@ def _near_quantiles(ordered: ScoredRows) -> Floats:
     return rounded.ravel()
 
 
-def _admitted(ordered: ScoredRows, candidates: Floats, places: Ints) -> Floats:
-    """Take the candidates in turn, and keep each that cuts off no group of 1 to 9 patients from those kept so far."""
+def _admitted(ordered: ScoredRows, coarse: Floats, finer: Floats) -> Floats:
+    """Take the thresholds in turn, and keep each that cuts off no group of 1 to 9 patients from those kept so far.
+
+    Only a coarse one may cut off nobody. Finer ones would trace a gap in the risks up to the patients at its edges.
+    """
 
     def is_allowed(start: int, stop: int) -> bool:
         return is_large_enough(stop - start, None if ordered.patients is None else ordered.patients[start:stop])
 
+    candidates = np.concatenate([coarse, finer])
     ends, kept = [0, len(ordered.y)], []
-    for threshold, place in zip(candidates.tolist(), places.tolist(), strict=True):
+    for index, place in enumerate(rows_up_to(ordered, candidates).tolist()):
         after = bisect_left(ends, place)
         if ends[after] == place:
-            kept.append(threshold)
+            if index < len(coarse):
+                kept.append(index)
         elif is_allowed(ends[after - 1], place) and is_allowed(place, ends[after]):
-            kept.append(threshold)
+            kept.append(index)
             ends.insert(after, place)
-    return np.unique(kept)
+    return np.unique(candidates[kept])
