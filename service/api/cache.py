@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from service.errors import ServiceError, Unavailable
 from service.logs import log, log_failure
@@ -62,6 +62,11 @@ class Cache:
             with suppress(Unavailable, TimeoutError):
                 value = await asyncio.wait_for(self._load_in_thread((load, key)), RELOAD_SECONDS)
         return value
+
+    def peek(self, load: Callable[[Database, Any], Value], key: Hashable) -> Value | None:
+        """The value if it is in memory, though it may be out of date."""
+        entry = self._entries.get((load, key))
+        return None if entry is None else cast(Value, entry.value)
 
     def refresh(self) -> None:
         """Load every entry again, after a change. It blocks, so call it from a thread."""

@@ -103,6 +103,10 @@ class Call(Request):
         """From memory."""
         return await self.services.cache.get(_ready_to_predict, reference)
 
+    def model_at_hand(self, reference: str | None) -> Version | None:
+        """What `model` would probably give, if that takes no loading."""
+        return self.services.cache.peek(_ready_to_predict, reference)
+
     async def offload(
         self, function: BodyReader[Arguments], /, *_: Arguments.args, **arguments: Arguments.kwargs
     ) -> Any:

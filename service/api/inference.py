@@ -16,7 +16,7 @@ from service.modeling.design.design import Design
 from service.modeling.design.inputs import Input, Numeric
 from service.modeling.predict.deadline import NO_DEADLINE, Deadline
 from service.modeling.predict.patients import Patients, from_arrays
-from service.modeling.predict.scoring import score_all
+from service.modeling.predict.scoring import Scores, score_all
 from service.modeling.spec.model import Model
 from service.modeling.spec.recipe import Threshold
 from service.operations.context import Context
@@ -33,7 +33,7 @@ ANSWER_PREFIX = struct.Struct("<Q?")
 """Comes before the answer of `infer_large_body`: the length of its JSON, and whether binary outputs follow."""
 
 
-class Options(BaseModel, extra="allow"):
+class InferenceOptions(BaseModel, extra="allow"):
     """Clients add parameters of their own, so only what looks like a misspelling of these is refused."""
 
     threshold: Threshold | None = None
@@ -41,14 +41,14 @@ class Options(BaseModel, extra="allow"):
     binary_data_output: StrictBool = False
 
     @model_validator(mode="after")
-    def _no_typo(self) -> "Options":
+    def _no_typo(self) -> "InferenceOptions":
         for name in list(self.model_extra or ())[:20]:
             if meant := nearest(name, ("threshold", "extrapolate")):
                 raise ValueError(f"there is no parameter {shown(name)}, but there is {shown(meant)}")
         return self
 
 
-class Output(Schema):
+class RequestedOutput(Schema):
     name: str
     parameters: dict[str, Any] | None = None
 
@@ -56,9 +56,9 @@ class Output(Schema):
 class Inference(Schema):
     inputs: list[Tensor] = Field(max_length=MOST_TENSORS)
     """One for each of the model's inputs, by name. If all are numbers, one of the shape [patients, inputs] will do."""
-    outputs: list[Output] | None = Field(None, max_length=10)
+    outputs: list[RequestedOutput] | None = Field(None, max_length=10)
     id: str | None = None
-    parameters: Options | None = None
+    parameters: InferenceOptions | None = None
     model_name: str | None = None
     """Some clients repeat it. The path decides."""
     model_version: str | None = None
@@ -68,18 +68,21 @@ class Inference(Schema):
         return max((tensor.shape[0] for tensor in self.inputs if tensor.shape), default=1)
 
 
-USUAL = Options()
+DEFAULT_OPTIONS = InferenceOptions()
 
 
 def metadata(version: Version) -> dict[str, Any]:
     model = version.model
-    inputs = {own.name: _datatype(own) for own in model.design.inputs}
-    inputs_, outputs = (
-        [{"name": name, "datatype": datatype, "shape": [-1]} for name, datatype in kinds.items()]
-        for kinds in (inputs, _outputs(model))
-    )
-    identity = {"name": version.name, "versions": [str(version.version)], "platform": "clinlogit"}
-    return identity | {"inputs": inputs_, "outputs": outputs}
+    datatypes = {"probability": "FP64", "label": DATATYPES[_labels(model).dtype.kind]}
+    return {
+        "name": version.name,
+        "versions": [str(version.version)],
+        "platform": "clinlogit",
+        "inputs": [{"name": own.name, "datatype": _datatype(own), "shape": [-1]} for own in model.design.inputs],
+        "outputs": [
+            {"name": own, "datatype": datatypes.get(own, "BOOL"), "shape": [-1]} for own in _output_names(model)
+        ],
+    }
 
 
 def read_inference(body: bytes, json_length: str) -> tuple[Inference, memoryview]:
@@ -110,23 +113,17 @@ def infer(
     version: Version, request: Inference, binary: memoryview, limits: Limits, deadline: Deadline = NO_DEADLINE
 ) -> tuple[bytes, list[bytes]]:
     """The answer's JSON, and the binary outputs that follow it."""
-    model, options = version.model, request.parameters or USUAL
+    model, options = version.model, request.parameters or DEFAULT_OPTIONS
     check_batch(request.n_patients, model.design.width, limits)
-    scores = score_all(model, _patients(model.design, request, binary, deadline), options.extrapolate)
-    threshold = model.threshold(options.threshold)
-    marks = {"extrapolated": scores.extrapolated} | ({"imputed": scores.imputed} if model.design.imputer else {})
-    results: dict[str, Any] = {
-        "probability": scores.probability,
-        "label": _labels(model)[above(scores.probability, threshold).astype(np.intp)],
-        **{name: np.zeros(len(scores.logit), bool) if own is None else own.any(axis=0) for name, own in marks.items()},
-    }
-    wanted = {output.name: output.parameters or {} for output in request.outputs or ()} or {
-        name: {} for name in results
-    }
-    if unknown := wanted.keys() - results.keys():
-        raise Unusable("unknown_output", f"There is no output {listed(sorted(unknown))}, only {listed(results)}.")
+    patients = _patients(model.design, request, binary, deadline)
+    scores, known = score_all(model, patients, options.extrapolate, intervals=False), _output_names(model)
+    wanted = {output.name: output.parameters or {} for output in request.outputs or ()} or {name: {} for name in known}
+    if unknown := wanted.keys() - known:
+        raise Unusable("unknown_output", f"There is no output {listed(sorted(unknown))}, only {listed(known)}.")
     written = [
-        write_tensor(name, results[name], own.get("binary_data", options.binary_data_output) is True)
+        write_tensor(
+            name, _output(name, model, scores, options), own.get("binary_data", options.binary_data_output) is True
+        )
         for name, own in wanted.items()
     ]
     head: dict[str, Any] = {
@@ -145,9 +142,17 @@ def _datatype(variable: Input) -> str:
     return "FP64" if isinstance(variable, Numeric) and not variable.date else "BYTES"
 
 
-def _outputs(model: Model) -> dict[str, str]:
-    always = {"probability": "FP64", "label": DATATYPES[_labels(model).dtype.kind], "extrapolated": "BOOL"}
-    return always | ({"imputed": "BOOL"} if model.design.imputer else {})
+def _output_names(model: Model) -> list[str]:
+    return ["probability", "label", "extrapolated", *(["imputed"] if model.design.imputer else [])]
+
+
+def _output(name: str, model: Model, scores: Scores, options: InferenceOptions) -> NDArray[Any]:
+    if name == "probability":
+        return scores.probability
+    if name == "label":
+        return _labels(model)[above(scores.probability, model.threshold(options.threshold)).astype(np.intp)]
+    marks = scores.imputed if name == "imputed" else scores.extrapolated
+    return np.zeros(len(scores.logit), bool) if marks is None else np.asarray(marks.any(axis=0))
 
 
 def _labels(model: Model) -> NDArray[Any]:

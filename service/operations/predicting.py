@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 
 from service.errors import Conflict, ServiceError, Unusable
 from service.modeling.predict.deadline import NO_DEADLINE, Deadline
-from service.modeling.predict.patients import from_records
+from service.modeling.predict.patients import FlatRecords, from_records
 from service.modeling.predict.prediction import Prediction, predictions
 from service.modeling.predict.scoring import score, score_all
 from service.modeling.spec.outcome import Outcome
@@ -50,11 +50,15 @@ class Predicting(OnModel):
             raise ValueError("give either `patients` or `dataset`")
         if self.dataset is None and (self.id_column, self.derive, self.where) != (None, None, None):
             raise ValueError("`id_column`, `derive` and `where` need `dataset`")
-        if self.dataset is None and not (type(self.patients) is list and {dict}.issuperset(map(type, self.patients))):
+        if self.dataset is None and not _are_records(self.patients):
             raise ValueError('`patients` must be a list of objects, such as [{"age": 60}]')
         if self.subjects is not None and (self.patients is None or len(self.subjects) != len(self.patients)):
             raise ValueError("`subjects` needs `patients`, and one entry for each of them")
         return self
+
+
+def _are_records(patients: object) -> bool:
+    return {dict}.issuperset(map(type, patients)) if type(patients) is list else type(patients) is FlatRecords
 
 
 class Horizon(TypedDict, total=False):

@@ -1,13 +1,22 @@
 """Answer a `/predict` that would hold up the event loop. These run in a process for large bodies."""
 
+from contextlib import suppress
+from typing import Annotated
+
+import msgspec
 from typing_extensions import TypedDict
 
 from service.errors import Conflict, Unusable
 from service.operations.context import Context
+from service.operations.plain_requests import parse_plain
 from service.operations.predicting import Predicted, Predicting, already_answered, first_answer, predict_patients
 from service.schema import parse_json, validated
 from service.store.models import Version
 from service.store.new_predictions import Retry, save_calls
+
+LONGEST_REFERENCE = 200
+"""No model has so long a name, and the server need not be sent megabytes to learn that."""
+NULL = msgspec.Raw(b"null")
 
 
 class Outline(TypedDict):
@@ -18,14 +27,26 @@ class Outline(TypedDict):
     has_subjects: bool
 
 
+class _Envelope(msgspec.Struct):
+    """A request whose other fields are skipped, which is quick and takes no memory."""
+
+    model: Annotated[str, msgspec.Meta(max_length=LONGEST_REFERENCE)]
+    patients: msgspec.Raw
+    dataset: None = None
+    subjects: msgspec.Raw = NULL
+
+
 def outline_request(context: Context, body: bytes) -> Outline:
+    with suppress(ValueError, RecursionError):
+        envelope = msgspec.json.decode(body, type=_Envelope)
+        return Outline(model=envelope.model, has_patients=True, has_subjects=envelope.subjects != NULL)
     request = validated(Predicting, parse_json(body))
-    # No model has so long a name, and the server need not be sent megabytes to learn that.
-    return Outline(model=request.model[:200], has_patients=request.dataset is None, has_subjects=bool(request.subjects))
+    model = request.model[:LONGEST_REFERENCE]
+    return Outline(model=model, has_patients=request.dataset is None, has_subjects=bool(request.subjects))
 
 
 def predict_large_body(context: Context, body: bytes, version: Version, idempotency_key: str) -> Predicted:
-    request = validated(Predicting, parse_json(body))
+    request = parse_plain(body, version) or validated(Predicting, parse_json(body))
     retry = Retry.of(idempotency_key, body) if request.subjects else None
     try:
         scored = predict_patients(version, request, context.settings)

@@ -2,10 +2,13 @@
 
 import codecs
 import csv
+import json
 
 import numpy as np
 import pytest
 from harness.data import PATIENT, as_csv, clinic, estimates, logistic, unique
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 ADULT = {"age": 55, "ldl": 3.1, "smoker": 1, "ward": "south", "noise": 0}
 
@@ -55,6 +58,30 @@ def test_a_bad_value_is_named_even_when_extrapolating(lite, model, column, value
 
     assert [(fault["patient"], fault["column"]) for fault in problem["errors"]] == [(2, column)]
     assert reason in problem["detail"]
+
+
+CELLS = st.sampled_from([None, True, 0, 1, 1.0, 55, 3.5, 2**53 + 1, 10**30, "1", "south", "NA", [], {"value": 1}])
+
+
+@settings(max_examples=40)
+@given(st.dictionaries(st.sampled_from([*ADULT, "model", "other"]), CELLS, max_size=2), st.booleans())
+def test_a_long_body_is_read_as_a_short_one(lite, model, change, model_last):
+    fields = [("model", model["id"]), ("threshold", None), ("patients", [ADULT] * 9 + [ADULT | change])]
+    body = json.dumps(dict(fields[::-1] if model_last else fields))
+
+    short, long = (lite.http.post("/predict", content=body + " " * padding) for padding in (0, 5000))
+
+    assert (long.status_code, long.json()) == (short.status_code, short.json())
+
+
+def test_a_patient_s_own_field_is_not_taken_for_the_model(lite, model):
+    other = lite.train(as_csv(clinic()), predictors=["ldl", "age"])["id"]
+    expected = [lite.predict(own, [ADULT] * 100) for own in (model["id"], other)]
+
+    assert (
+        lite.post("/predict", patients=[ADULT | {"model": other}] * 100, model=model["id"])["predictions"]
+        == expected[0]
+    )
 
 
 def test_a_misspelt_key_gets_a_suggestion(service, therapy):

@@ -14,6 +14,7 @@ from service.api.screening import check_large_body
 from service.errors import Conflict, Unusable
 from service.modeling.predict.deadline import OutOfTime
 from service.operations import predicting_rows
+from service.operations.plain_requests import likely_model, parse_plain
 from service.operations.predicting import Predicted, Predicting, already_answered, first_answer, predict_patients
 from service.operations.predicting_large import outline_request, predict_large_body
 from service.schema import parse_json, validated
@@ -25,6 +26,7 @@ router = guarded_router("Predict")
 
 CSV = "text/csv"
 EXAMPLE_SUBJECT = f"{EXAMPLE_MODEL}-patient"
+FEWEST_BYTES_OF_MANY = 2**12
 BODY = json_body(
     Predicting,
     stored_for_monitoring={
@@ -58,17 +60,28 @@ async def predict(call: Call) -> Response:
         if outline["has_patients"]:
             return await _predict_in_a_process(call, await call.model(outline["model"]), outline["has_subjects"])
         await call.offload(check_large_body)
-    request = validated(Predicting, parse_json(await call.body()))
-    if request.patients is None:
+    request, version = await _read(call)
+    if version is None:
         return await _predict_dataset(call, request)
-    version, n_patients = await call.model(request.model), len(request.patients)
-    if loop_limits.fits(n_patients, version, stored=bool(request.subjects)):
+    n_patients, has_subjects = len(request.patients or ()), bool(request.subjects)
+    if loop_limits.fits(n_patients, version, stored=has_subjects):
         try:
             return answer(await _predict_here(call, version, request, n_patients))
         except OutOfTime:
             pass
-    del request.patients[:]  # The process parses the body anew, and the budget of memory counts only its bytes.
-    return await _predict_in_a_process(call, version, bool(request.subjects))
+    del request  # The process parses the body anew, and the budget of memory counts only its bytes.
+    return await _predict_in_a_process(call, version, has_subjects)
+
+
+async def _read(call: Call) -> tuple[Predicting, Version | None]:
+    """The request and, if it has patients, their model."""
+    body = await call.body()
+    if len(body) >= FEWEST_BYTES_OF_MANY and (version := call.model_at_hand(likely_model(body))):
+        request = parse_plain(body, version)
+        if request and await call.model(request.model) is version:
+            return request, version
+    request = validated(Predicting, parse_json(body))
+    return request, None if request.patients is None else await call.model(request.model)
 
 
 async def _predict_here(call: Call, version: Version, request: Predicting, n_patients: int) -> Predicted:
@@ -76,7 +89,9 @@ async def _predict_here(call: Call, version: Version, request: Predicting, n_pat
     retry = Retry.of(call.header(b"idempotency-key"), await call.body()) if request.subjects else None
     try:
         is_small = n_patients <= min(loop_limits.FEW_PATIENTS, services.settings.max_patients)
-        scored = await services.batcher.predict(version, request) if is_small else None
+        scored = (
+            await services.batcher.predict(version, request) if is_small and type(request.patients) is list else None
+        )
         scored = scored or predict_patients(version, request, services.settings, loop_limits.deadline(n_patients))
         if request.subjects and not await services.recorder.save(scored.to_store(request.subjects, retry)):
             raise already_answered()

@@ -3,8 +3,7 @@
 import struct
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
-from operator import itemgetter
+from itertools import islice
 from types import NoneType
 from typing import Any
 
@@ -18,6 +17,9 @@ from service.modeling.design.inputs import Input, Numeric
 from service.modeling.predict.deadline import NO_DEADLINE, Deadline
 from service.stats.arrays import Floats
 from service.tables.table import Numbers, Table
+
+Records = Sequence[Mapping[str, Any]]
+"""One mapping for each patient, from names to cells."""
 
 NUMBERS_AND_GAPS = frozenset({int, float, NoneType})
 FIELDS_SEARCHED_FOR_A_TYPO = 50
@@ -46,20 +48,21 @@ class Patients:
     """It also bounds imputing their gaps and explaining their faults."""
 
 
-def from_records(design: Design, records: Sequence[Mapping[str, Any]], deadline: Deadline = NO_DEADLINE) -> Patients:
-    """One mapping for each patient, from names to cells."""
-    names, n_inputs = design.input_names, len(design.inputs)
-    try:
-        if n_inputs > 1:
-            cells = list(chain.from_iterable(map(itemgetter(*names), records)))
-        else:  # For one name, `itemgetter` gives no tuple.
-            cells = [record[name] for record in records for name in names]
-    except KeyError:
-        cells = []
-        for record in records:
-            deadline.check()
-            cells += [record[name] if name in record else Absent(record) for name in names]
-    if all(map(_takes_numbers, design.inputs)) and (numbers := plain_numbers(cells)) is not None:
+@dataclass(slots=True)
+class FlatRecords:
+    """The cells of records, patient after patient, each in the order of the design's inputs."""
+
+    cells: list[Any]
+    n_patients: int
+
+    def __len__(self) -> int:
+        return self.n_patients
+
+
+def from_records(design: Design, records: Records | FlatRecords, deadline: Deadline = NO_DEADLINE) -> Patients:
+    n_inputs = len(design.inputs)
+    cells = records.cells if isinstance(records, FlatRecords) else _flatten(design.input_names, records, deadline)
+    if all(map(takes_numbers, design.inputs)) and (numbers := plain_numbers(cells)) is not None:
         values = np.ascontiguousarray(numbers.reshape(len(records), n_inputs).T)
         return Patients(values, lambda j, i: cells[i * n_inputs + j], deadline)
     return from_cells(design, [cells[j::n_inputs] for j in range(n_inputs)], len(records), deadline)
@@ -83,7 +86,7 @@ def from_arrays(
     for variable, column, own in zip(design.inputs, columns, values, strict=True):
         if column.dtype == object:
             own[:] = _code(variable, column.tolist(), deadline)
-        elif _takes_numbers(variable):
+        elif takes_numbers(variable):
             own[:] = column
         else:
             deadline.check()
@@ -110,14 +113,25 @@ def plain_numbers(cells: Sequence[Any]) -> Floats | None:
     return None if bool in map(type, map(cells.__getitem__, maybe_true_or_false)) else values
 
 
-def _takes_numbers(variable: Input) -> bool:
+def _flatten(names: list[str], records: Records, deadline: Deadline) -> list[Any]:
+    try:
+        return [record[name] for record in records for name in names]
+    except KeyError:
+        cells = []
+        for record in records:
+            deadline.check()
+            cells += [record[name] if name in record else Absent(record) for name in names]
+        return cells
+
+
+def takes_numbers(variable: Input) -> bool:
     """Whether a number is its own coded value."""
     return isinstance(variable, Numeric) and variable.is_plain
 
 
 def _code(variable: Input, cells: Sequence[Any], deadline: Deadline) -> Floats | Sequence[float]:
     kinds = set(map(type, cells))
-    if _takes_numbers(variable) and kinds <= NUMBERS_AND_GAPS:
+    if takes_numbers(variable) and kinds <= NUMBERS_AND_GAPS:
         return cells  # NumPy makes NaN of None.
     # Each distinct cell is read once. That needs cells of one type, as 1 and true are equal keys.
     if kinds - {NoneType} in ({str}, {int}, {bool}):

@@ -1,6 +1,7 @@
 """Scores as the predictions that a caller reads."""
 
 from collections.abc import Iterator
+from functools import reduce
 from itertools import groupby
 from operator import itemgetter
 from typing import NotRequired
@@ -100,8 +101,9 @@ def contributions(model: Model, scores: Scores) -> dict[str, Floats]:
     with np.errstate(all="ignore"):  # A patient with a fault has values that mean nothing.
         parts = model.centred_terms(values) * model.beta[:, None]
     members = [*((name,) for name in design.names), *design.interactions]
+    # Added row by row, since the order of `sum` depends on the number of patients, and the last digit with it.
     effects = [
-        (own, parts[block.columns].sum(axis=0)) for own, block in zip(members, design.blocks.values(), strict=True)
+        (own, reduce(np.add, parts[block.columns])) for own, block in zip(members, design.blocks.values(), strict=True)
     ]
     if design.offset is not None:
         effects.append(((design.offset,), design.columns(values)[design.offset] - model.mean_offset))

@@ -13,6 +13,7 @@ from service.stats.arrays import Bools, Floats, blocks, quadratic
 from service.stats.fit.likelihood import Z95, expit
 from service.stats.imputation.lattice import POINTS
 
+SIDES = np.array([[0.0], [-Z95], [Z95]])
 MOST_SUMMED_SINGLY = 256
 """Up to so many patients, each one's sums are taken by themselves, so their last digits owe nothing to the others.
 
@@ -39,7 +40,9 @@ class Scores:
     """Under multiple imputation: `logit`, less the log-odds at `values`."""
 
 
-def score(model: Model, patients: Patients, extrapolate: bool, for_validation: bool = False) -> Scores:
+def score(
+    model: Model, patients: Patients, extrapolate: bool, for_validation: bool = False, intervals: bool = True
+) -> Scores:
     """Each patient's risk, or the marks of their faults.
 
     A value is *familiar* within the training range, and *allowed* within the fences or, with `extrapolate`, anywhere.
@@ -51,13 +54,13 @@ def score(model: Model, patients: Patients, extrapolate: bool, for_validation: b
     if len(design.binary):
         familiar[design.binary] = (values[design.binary] == 0) | (values[design.binary] == 1)
     if familiar.all() and not (design.derived and underivable(design, values, extrapolate).any()):
-        return Scores(values, *risks(model, values))
+        return Scores(values, *risks(model, values, intervals))
 
     allowed = np.abs(values) <= LARGEST if extrapolate else (values >= floor) & (values <= ceiling)
     if len(design.binary):
         allowed[design.binary] = familiar[design.binary]
     if allowed.all() and not design.derived:
-        return Scores(values, *risks(model, values), extrapolated=~familiar)
+        return Scores(values, *risks(model, values, intervals), extrapolated=~familiar)
 
     gaps = np.isnan(values)
     # An expression may do without a value, so there a gap is a fault only if it leaves a predictor missing.
@@ -72,7 +75,7 @@ def score(model: Model, patients: Patients, extrapolate: bool, for_validation: b
         faults |= underivable(design, filled, extrapolate) & ~faults.any(axis=0)
     usable = ~faults.any(axis=0)
     results = np.full((4, values.shape[1]), np.nan)
-    results[:, usable] = risks(model, filled[:, usable])
+    results[:, usable] = risks(model, filled[:, usable], intervals)
     incomplete, gap_effect = usable & gaps.any(axis=0), None
     if design.imputer and incomplete.any() and (design.imputer.is_multiple or not for_validation):
         filled_logits = results[0].copy()
@@ -83,36 +86,35 @@ def score(model: Model, patients: Patients, extrapolate: bool, for_validation: b
     return Scores(filled, results[0], results[1], results[2], results[3], extrapolated, filled_in, faulty, gap_effect)
 
 
-def score_all(model: Model, patients: Patients, extrapolate: bool) -> Scores:
+def score_all(model: Model, patients: Patients, extrapolate: bool, intervals: bool = True) -> Scores:
     """Like `score`, but any fault is a refusal that lists them."""
-    scores = score(model, patients, extrapolate)
+    scores = score(model, patients, extrapolate, intervals=intervals)
     if scores.faults is None:
         return scores
     raise refusal(model.design, patients, scores.faults)
 
 
-def risks(model: Model, values: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+def risks(model: Model, values: Floats, intervals: bool = True) -> tuple[Floats, Floats, Floats, Floats]:
     """The log-odds, the probability and its limits, for coded values (inputs, n) taken as they are.
 
     With centred terms x, estimates β and their covariance V, the limits are those of Wald: expit(xᵀβ ± 1.96 √(xᵀVx)).
+    They are NaN without V, or without `intervals`.
     """
-    n_patients = values.shape[1]
-    logits = np.empty((3, n_patients))
+    n_patients, spread = values.shape[1], model.spread if intervals else None
+    logit, variance = np.empty(n_patients), np.empty(n_patients)
     for rows in blocks(n_patients, model.design.width):
         terms = model.centred_terms(values[:, rows]).T
-        if n_patients <= MOST_SUMMED_SINGLY:
+        if is_few := n_patients <= MOST_SUMMED_SINGLY:
             terms = np.ascontiguousarray(terms)
-            logit = np.vecdot(terms, model.beta)
-            variance = np.nan if model.spread is None else np.vecdot(np.matvec(model.spread, terms), terms)
-        else:
-            logit = terms @ model.beta
-            variance = np.nan if model.spread is None else quadratic(terms, model.spread)
-        margin = Z95 * np.sqrt(np.abs(variance))
-        logits[:, rows] = logit, logit - margin, logit + margin
+        logit[rows] = np.vecdot(terms, model.beta) if is_few else terms @ model.beta
+        if spread is not None:
+            variance[rows] = np.vecdot(np.matvec(spread, terms), terms) if is_few else quadratic(terms, spread)
     if (offset := model.design.offset_of(values)) is not None:
-        logits += offset
-    probability, lower, upper = expit(logits)
-    return logits[0], probability, lower, upper
+        logit += offset
+    if spread is None:
+        return logit, expit(logit), np.full(n_patients, np.nan), np.full(n_patients, np.nan)
+    probability, lower, upper = expit(logit + SIDES * np.sqrt(np.abs(variance)))
+    return logit, probability, lower, upper
 
 
 def _risks_with_gaps(model: Model, measured: Floats, filled: Floats) -> tuple[Floats, Floats, Floats, Floats]:
