@@ -53,6 +53,8 @@ class ModelRead(Schema):
     solver: str | None
     penalty: float | None
     interval_method: IntervalMethod | None
+    imputations: int | None
+    """How many imputed samples were pooled. Null unless `missing` is multiple and some values were missing."""
     excluded: list[Exclusion]
     n_rows: int | None
     n_events: int | None

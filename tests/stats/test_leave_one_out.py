@@ -147,7 +147,7 @@ def test_a_refitter_takes_the_place_of_the_procedure(samples):
     def sum_of_training_rows(training, scored):
         return FoldScores(np.full(len(scored), training.sum() / 100), firth=0 in scored)
 
-    own = resampler(sample, Procedure(), refitter=Refitter(sum_of_training_rows, seconds=1))
+    own = resampler(sample, Procedure(), refitter=lambda _: Refitter(sum_of_training_rows, seconds=1))
     held_out = own.leave_one_out(0.5)
 
     assert_allclose(100 * held_out.logits[0], 66 - np.arange(12))

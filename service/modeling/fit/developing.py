@@ -20,6 +20,7 @@ from service.stats.fit.pooled_procedure import TUNING_SAMPLES, PooledDevelopment
 from service.stats.fit.procedure import Development, Procedure
 from service.stats.fit.rubin import Pooled
 from service.stats.fit.selection import Removal
+from service.stats.fit.separation import Separated
 
 CACHED_COHORTS = 4
 """Most folds end at one of a few sets of predictors."""
@@ -48,17 +49,19 @@ class PooledModel(DevelopedModel):
         return pool(self.samples, self.development.columns, self.development.fits).transformed(self.to_cohort)
 
 
+def depends_on_gaps(cohort: Cohort, procedure: Procedure) -> bool:
+    """Whether the gaps' values depend on the outcome: through the draws, or through the inputs that are kept."""
+    may_drop = procedure.select or procedure.estimator.is_sparse
+    return needs_imputations(cohort) or (may_drop and has_gaps(cohort))
+
+
 class Developer:
+    """Runs a procedure on the candidates, with whatever imputation their design asks for."""
+
     def __init__(self, candidates: Cohort, procedure: Procedure, n_imputations: int | None, limits: Limits) -> None:
         self.candidates, self.procedure = candidates, procedure
         self.imputations = Imputations(candidates, n_imputations, limits) if needs_imputations(candidates) else None
         self._keeping = lru_cache(CACHED_COHORTS)(self._cohort_with)
-
-    @property
-    def depends_on_gaps(self) -> bool:
-        """Whether the gaps' values depend on the outcome: through the draws, or through the inputs that are kept."""
-        may_drop = self.procedure.select or self.procedure.estimator.is_sparse
-        return self.imputations is not None or (may_drop and has_gaps(self.candidates))
 
     @cached_property
     def seconds(self) -> float:
@@ -66,7 +69,8 @@ class Developer:
         procedure, (n_rows, width) = self.procedure, self.candidates.sample.x.shape
         is_firth = procedure.choice == "firth"
         if self.imputations is None:
-            return development_seconds(procedure, n_rows, width, is_firth) * (1.5 if self.depends_on_gaps else 1)
+            refitting = 1.5 if depends_on_gaps(self.candidates, procedure) else 1
+            return refitting * development_seconds(procedure, n_rows, width, is_firth)
         tuning = development_seconds(procedure, TUNING_SAMPLES * n_rows, width, False) if procedure.is_tuned else 0
         each = development_seconds(replace(procedure, penalty=1.0), n_rows, width, is_firth)
         return self.imputations.seconds + tuning + self.imputations.count * each * (2 if procedure.select else 1)
@@ -87,7 +91,11 @@ class Developer:
                 return DevelopedModel(kept, beta, development.estimate, path)
             cohort, penalty = kept, development.estimate.penalty or None
             procedure = replace(procedure, blocks=list(kept.design.blocks.values()), select=False, penalty=penalty)
-            development = _run(procedure, cohort.sample, rows)
+            try:
+                development = _run(procedure, cohort.sample, rows)
+            except Separated as separated:
+                terms = np.array(cohort.design.terms)[separated.columns]
+                raise Separated(np.isin(self.candidates.design.terms, terms)) from separated
 
     def _develop_pooled(self, imputations: Imputations, rows: Ints | None) -> PooledModel:
         """Inputs that leave have still helped to draw the others, which only makes the draws better."""

@@ -5,16 +5,16 @@ unanswered, so without the shortcuts every answer is the same and only takes lon
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
 
 from service.errors import Unusable
 from service.modeling.data.cohort import Cohort
-from service.modeling.fit.developing import Developer
+from service.modeling.fit.developing import Developer, depends_on_gaps
 from service.modeling.fit.training import procedure_of
 from service.modeling.spec.recipe import Recipe
 from service.modeling.validate.imputing_refitter import imputing_refitter
@@ -65,7 +65,7 @@ class _Scores:
 class Resampler:
     """Leave-one-out, k-fold and the bootstrap for one sample. A patient's rows always stay together.
 
-    `levels` scores a level that a fold has not seen. A `refitter` takes the place of the procedure, for a recipe whose
+    `levels` scores a level that a fold has not seen. `refitter` gives a procedure's own refitter, for a recipe whose
     development reaches beyond the sample's columns, as imputation does. No shortcut applies then.
     """
 
@@ -76,7 +76,7 @@ class Resampler:
         work: Work,
         levels: UnseenLevels | None = None,
         *,
-        refitter: Refitter | None = None,
+        refitter: Callable[[Procedure], Refitter] | None = None,
         use_shortcuts: bool = True,
     ) -> None:
         self.sample, self.procedure, self.work, self.levels = sample, procedure, work, levels
@@ -92,8 +92,12 @@ class Resampler:
     @classmethod
     def of(cls, cohort: Cohort, recipe: Recipe, work: Work) -> Self:
         procedure = procedure_of(recipe, cohort)
-        developer = Developer(cohort, procedure, recipe.imputations, work.limits)
-        refitter = imputing_refitter(developer) if developer.depends_on_gaps else None
+
+        @cache
+        def imputing(own: Procedure) -> Refitter:
+            return imputing_refitter(Developer(cohort, own, recipe.imputations, work.limits))
+
+        refitter = imputing if depends_on_gaps(cohort, procedure) else None
         # A penalty on the coefficients depends on the axes, so only the other estimators may change them.
         if cohort.design.knots and not procedure.estimator.takes_penalty:
             sample, axes = cohort.untangled()
@@ -110,7 +114,7 @@ class Resampler:
     def logits(self) -> Floats:
         """(n,): each row's log-odds from the model developed on all rows."""
         if self._own_refitter:
-            return self._own_refitter.score(self._rows, self._rows).logits
+            return self._refitter(self.procedure).score(self._rows, self._rows).logits
         return self.sample.logits(self.full.widen(self.full.estimate.beta))
 
     @property
@@ -195,7 +199,9 @@ class Resampler:
         return shortcuts_for(self.sample, self.procedure, self.full, self.work) if self._use_shortcuts else None
 
     def _refitter(self, procedure: Procedure) -> Refitter:
-        return self._own_refitter or procedure_refitter(self.sample, procedure, self.full, self.levels)
+        if self._own_refitter:
+            return self._own_refitter(procedure)
+        return procedure_refitter(self.sample, procedure, self.full, self.levels)
 
     def _leave_out(self, marked_rows: Bools, shortcuts: Shortcuts | None, held_out: _Scores) -> None:
         """Leave out each patient who has a marked row, and write the results into `held_out`."""

@@ -67,14 +67,19 @@ class Gaussian:
             root = np.linalg.cholesky(gaps.covariance)
             values = np.repeat(gaps.mean[:, :, None], points.shape[1], axis=2)
             category, own_points = categories[gaps.columns], points[gaps.rows]
-            has_level = np.zeros(own_points.shape, bool)
+            share = np.zeros(own_points.shape)
             for j in range(gaps.columns.shape[1]):
                 uniform, normal = lattice(j)
                 innovation = normal[own_points]
                 if (is_indicator := category[:, j, None] >= 0).any():
-                    has_level &= category[:, j, None] == category[:, j - 1, None]
-                    is_one = (uniform[own_points] < values[:, j]) & ~has_level
-                    has_level |= is_one
+                    is_first = category[:, j, None] != category[:, j - 1, None] if j else True
+                    share = np.where(is_first, uniform[own_points], share)
+                    chance = values[:, j].clip(0, 1)
+                    is_one = share < chance
+                    # What is left of the share picks among the later levels.
+                    share = np.divide(
+                        share - chance, 1 - chance, out=np.full_like(share, np.inf), where=~is_one & (chance < 1)
+                    )
                     innovation = np.where(is_indicator, (is_one - values[:, j]) / root[:, j, j, None], innovation)
                 values[:, j:] += root[:, j:, j, None] * innovation[:, None]
             completed[gaps.columns, gaps.rows[:, None]] = values
