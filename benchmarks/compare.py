@@ -9,12 +9,28 @@ from matplotlib.figure import Figure
 from benchmarks.computing import LOOCV_TARGETS, bootstrap, fit, loocv, simulation, train
 from benchmarks.estimators import imputation, lasso
 from benchmarks.neighbours import neighbours
+from benchmarks.resampling import awkward, patients, selection
 from benchmarks.serving import busy, predict, start
 from benchmarks.tables import PAGE, Race, publish
 
 GROUPS = {
     group.__name__: group
-    for group in (predict, busy, neighbours, start, fit, train, loocv, bootstrap, simulation, lasso, imputation)
+    for group in (
+        predict,
+        busy,
+        neighbours,
+        start,
+        fit,
+        train,
+        loocv,
+        patients,
+        awkward,
+        selection,
+        bootstrap,
+        simulation,
+        lasso,
+        imputation,
+    )
 }
 
 

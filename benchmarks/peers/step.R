@@ -1,11 +1,7 @@
-# Rscript step.R COHORT.csv REPEATS TIMED: the seconds that repeated 10-fold takes with `step` in a loop.
-# The first TIMED repeats are run, and their time is scaled up.
-arguments <- commandArgs(trailingOnly = TRUE)
-cohort <- read.csv(arguments[1], stringsAsFactors = TRUE)
-repeats <- as.integer(arguments[2])
-timed <- as.integer(arguments[3])
+# Rscript step.R COHORT.csv: the seconds that 20 repeats of 10-fold take with `step` in a loop, scaled up from 4.
+cohort <- read.csv(commandArgs(trailingOnly = TRUE)[1])
 set.seed(1)
-seconds <- system.time(for (again in seq_len(timed)) {
+seconds <- system.time(for (again in 1:4) {
   folds <- integer(nrow(cohort))
   folds[order(cohort$y, runif(nrow(cohort)))] <- rep_len(1:10, nrow(cohort))
   for (fold in 1:10) {
@@ -14,5 +10,5 @@ seconds <- system.time(for (again in seq_len(timed)) {
     predict(model, cohort[folds == fold, ])
   }
 })[["elapsed"]]
-cat(seconds * repeats / timed, "\n")
+cat(seconds * 5, "\n")
 invisible(readLines("stdin"))

@@ -3,7 +3,7 @@
 import hashlib
 
 from service.modeling.explore.population import Population, Size
-from service.modeling.explore.simulation import Findings, Study, run_study
+from service.modeling.explore.simulation import SimulationRequest, SimulationResult, simulate
 from service.operations.context import Context
 from service.operations.datasets import DatasetName
 from service.operations.names import job_operation
@@ -24,5 +24,5 @@ def simulate_dataset(context: Context, request: SimulatedDatasetRequest) -> Data
 
 
 @job_operation("simulate_study")
-def simulate_study(context: Context, request: Study) -> Findings:
-    return run_study(request, context.work)
+def simulate_study(context: Context, request: SimulationRequest) -> SimulationResult:
+    return simulate(request, context.work)

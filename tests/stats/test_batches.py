@@ -7,7 +7,7 @@ from scipy.optimize import linprog
 from scipy.special import expit
 
 from service.stats.fit.likelihood import Sample
-from service.stats.shortcuts.batches import fit_alone, fit_batch
+from service.stats.shortcuts.sample_batch import fit_alone, fit_batch
 
 
 def has_one_maximum(x, y):

@@ -11,12 +11,13 @@ import pytest
 from numpy.testing import assert_allclose
 
 from service.modeling.validate.refitter import procedure_refitter
-from service.stats.fit.likelihood import expit
+from service.stats.fit.likelihood import Sample, expit
 from service.stats.fit.procedure import Procedure
 from service.stats.fit.selection import Block
 from service.stats.shortcuts import chord, firth_chord, firth_series, patient_series, series
 from service.stats.shortcuts.arrowhead import LevelLayout
 from service.stats.shortcuts.firth_reference import FirthReference
+from service.stats.shortcuts.likelihood_grid import row_groups
 from service.stats.shortcuts.reference import ReferenceFit
 from service.stats.shortcuts.selection_batch import BatchSelection
 from service.stats.shortcuts.selection_bounds import selected_without_each_row
@@ -232,3 +233,17 @@ def test_the_levels_are_found_beside_other_binary_terms(samples):
 
     assert layout.levels.tolist() == level.tolist()
     assert_allclose(np.c_[np.eye(10)[level], layout.others.T] @ layout.to_levels, sample.x, atol=1e-12)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_the_likelihood_on_a_grid_is_the_sum_over_its_rows(weighted):
+    rng = np.random.default_rng(0)
+    x, offset, y = rng.standard_t(2, (2, 1500)), rng.normal(size=1500), rng.integers(2, size=1500).astype(float)
+    x[1, ::2] = 0
+    weights = rng.lognormal(size=1500) if weighted else None
+    sample, first, second = Sample(x=x.T, y=y, weights=weights, offset=offset), np.linspace(-1, 2, 40), np.arange(5) / 4
+
+    heights = sum(group.log_likelihood(sample) for group in row_groups(sample, first, second))
+
+    eta = offset + first[:, None, None] * x[0] + second[:, None] * x[1]
+    assert_allclose(heights, (y * eta - np.logaddexp(0, eta)) @ (weights if weighted else np.ones(1500)), rtol=1e-10)

@@ -8,7 +8,7 @@ from service.api.calls import Call
 from service.api.documentation import EXAMPLE_MODEL, ModelPath, examples
 from service.api.routing import Needs, guarded_router
 from service.modeling.explore.likelihood_surface import LikelihoodSurface
-from service.modeling.explore.simulation import Findings, Study
+from service.modeling.explore.simulation import SimulationRequest, SimulationResult
 from service.modeling.explore.surfaces import ProbabilitySurface, Slice
 from service.modeling.explore.windows import Window
 from service.modeling.validate.comparators import ClassifierComparison
@@ -59,8 +59,8 @@ async def simulate_dataset(call: Call, body: Annotated[SimulatedDatasetRequest, 
     return await call.run(simulating.simulate_dataset, body, 201)
 
 
-@router.post("/simulations", response_model=Findings)
+@router.post("/simulations", response_model=SimulationResult)
 @Needs("train", job=True)
-async def simulate_study(call: Call, body: Annotated[Study, examples(plain=STUDY)]) -> Response:
+async def simulate_study(call: Call, body: Annotated[SimulationRequest, examples(plain=STUDY)]) -> Response:
     """Fit many samples of each size, and report each coefficient's mean, spread and 95% coverage."""
     return await call.run(simulating.simulate_study, body)

@@ -14,7 +14,7 @@ from service.stats.arrays import Floats
 from service.stats.fit.likelihood import Sample, likelihood
 from service.stats.fit.newton import newton_raphson
 from service.stats.fit.separation import separating_direction
-from service.stats.shortcuts.landscape import patches
+from service.stats.shortcuts.likelihood_grid import row_groups
 from service.tables.table import Table
 
 STANDARD_ERRORS = 4
@@ -80,7 +80,7 @@ def likelihood_surface(model: Model, table: Table, window: Window, work: Work) -
 def _heights(sample: Sample, moves: list[Floats], work: Work) -> Floats:
     if len(moves) == 1:
         return _heights(sample.keep(np.array([0, 0])), [*moves, np.zeros(1)], work)[:, 0]
-    parts, heights = list(patches(sample, *moves)), np.zeros([len(move) for move in moves])
+    parts, heights = list(row_groups(sample, *moves)), np.zeros([len(move) for move in moves])
     work.reserve(sum(part.seconds for part in parts), "Ask for a lower `resolution` or a narrower window.")
     for part in parts:
         heights += part.log_likelihood(sample)

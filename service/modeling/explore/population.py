@@ -1,4 +1,4 @@
-"""Imagined patients, whose outcome follows known coefficients."""
+"""Simulated patients, whose outcome follows known coefficients."""
 
 from math import sqrt
 from typing import Annotated, Literal, Self
@@ -19,7 +19,7 @@ from service.tables.table import Numbers, Table
 Size = Annotated[int, Field(ge=2, lt=2**53, strict=True)]
 
 
-class Span(Schema):
+class Uniform(Schema):
     """`grid` spaces the rows evenly from `low` to `high`. After the first feature a grid is shuffled."""
 
     distribution: Literal["uniform", "grid"]
@@ -34,6 +34,7 @@ class Span(Schema):
 
     @property
     def moments(self) -> tuple[float, float]:
+        """The mean and the standard deviation."""
         return (self.low + self.high) / 2, (self.high - self.low) / sqrt(12)
 
     def draw(self, rng: Generator, shape: tuple[int, int]) -> Floats:
@@ -70,7 +71,7 @@ class Bernoulli(Schema):
 class Population(Schema):
     coefficients: list[Number]
     """The intercept, then one for each feature."""
-    features: list[Annotated[Span | Normal | Bernoulli, Field(discriminator="distribution")]]
+    features: list[Annotated[Uniform | Normal | Bernoulli, Field(discriminator="distribution")]]
     """The distributions of the predictors `x1`, `x2`, ..., which are independent."""
     seed: Seed = 1
 

@@ -1,6 +1,7 @@
 """Logistic regression beside linear discriminant analysis and the linear model, on the same rows and terms."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from math import isfinite
 from typing import Literal, NotRequired
 
@@ -20,7 +21,8 @@ from service.modeling.validate.resampling import Resampler
 from service.modeling.work import Work
 from service.stats.arrays import Bools, Floats, Ints
 from service.stats.cost import development_seconds
-from service.stats.fit.linear import LeastSquares, Products, held_out_scores, least_squares
+from service.stats.fit.linear import Products, held_out_scores, least_squares
+from service.stats.splits import batches
 from service.tables.table import Table
 
 ClassifierName = Literal["logistic", "lda", "linear"]
@@ -170,16 +172,20 @@ class _LinearScores:
                 found, trusted = held_out_scores(self.sample, least_squares(self.products, columns))
                 scores[:, rows], is_answered[rows] = found[:, rows], trusted[rows]
             self._reserve(int(np.count_nonzero(~is_answered)))
-        for patient in np.unique(patients[~is_answered]):
-            self._hold_out(patients == patient, scores)
+        for batch in batches(np.unique(patients[~is_answered]), *self.sample.x.shape):
+            for held, columns in self._with_columns(patients == batch[:, None]):
+                self._hold_out(held, columns, scores)
         return scores
 
     def k_fold(self, folds: Ints) -> Floats:
         """(2, repeats, n), for folds (repeats, n)."""
         scores, k = np.empty((2, *folds.shape)), int(folds.max()) + 1
         self._reserve(k * len(folds))
-        for repeat, fold in np.ndindex(len(folds), k):
-            self._hold_out(folds[repeat] == fold, scores[:, repeat])
+        for batch in batches(np.arange(k * len(folds)), *self.sample.x.shape):
+            repeats, numbers = np.divmod(batch, k)
+            in_batch = self._with_columns(folds[repeats] == numbers[:, None])
+            for repeat, (held, columns) in zip(repeats, in_batch, strict=True):
+                self._hold_out(held, columns, scores[:, repeat])
         return scores
 
     def _reserve(self, n_folds: int) -> None:
@@ -187,20 +193,16 @@ class _LinearScores:
             n_folds * self._each, "Compare a model with fewer rows, or without `select` or the lasso."
         )
 
-    def _hold_out(self, held: Bools, scores: Floats) -> None:
-        fit = self._fit(held)
+    def _with_columns(self, held: Bools) -> Iterator[tuple[Bools, Ints | None]]:
+        """Each of the folds `held` (m, n), with the columns that the model keeps without it. None stands for all."""
+        columns = self.resampler.kept_columns((~held).view(np.uint8)) if self.drops_terms else [None] * len(held)
+        return zip(held, columns, strict=True)
+
+    def _hold_out(self, held: Bools, columns: Ints | None, scores: Floats) -> None:
+        fit = least_squares(self.products - Products.of(self.sample.take(np.flatnonzero(held))), columns)
         betas = np.array([fit.discriminant, fit.beta])
         everyone = self.sample.logits(betas)
         if self.resampler.levels:
             self.resampler.levels.rescore(everyone, betas, np.array([~held, ~held]).view(np.uint8))
         np.copyto(scores, everyone, where=held)
         self.resampler.work.finish(self._each)
-
-    def _fit(self, held: Bools) -> LeastSquares:
-        columns = None
-        if self.drops_terms:
-            procedure = self.resampler.procedure
-            if not self.is_sparse:  # Then the estimator plays no part in which terms stay, and the quickest serves.
-                procedure = replace(procedure, choice="auto", penalty=None)
-            columns = procedure.repeat(self.sample, np.flatnonzero(~held), self.resampler.full).columns
-        return least_squares(self.products - Products.of(self.sample.take(np.flatnonzero(held))), columns)

@@ -122,6 +122,18 @@ class Resampler:
         """Pairs (columns, rows): with any one of the rows left out, selection is known to keep just the columns."""
         return self._shortcuts.selected if self._shortcuts else []
 
+    def kept_columns(self, counts: Counts) -> Iterator[Ints]:
+        """The columns that selection or the lasso keeps in each of m resamples. The caller reserves the work."""
+        procedure = self.procedure
+        if not procedure.estimator.is_sparse:  # Then the estimator plays no part in it, and the quickest serves.
+            procedure = replace(procedure, choice="auto", penalty=None)
+        known = self._shortcuts.kept_columns(counts) if self._shortcuts else np.zeros((len(counts), 0), bool)
+        for count, kept in zip(counts, known, strict=True):
+            if kept.any():
+                yield np.flatnonzero(kept)
+            else:
+                yield procedure.repeat(self.sample, self._rows.repeat(count), self.full).columns
+
     def can_leave_one_out(self) -> bool:
         """Whether `leave_one_out` and the default k-fold are within the limit on work, as estimated from sizes."""
         k_fold = self._k_fold_seconds(min(10, self.largest_k), default_repeats(len(self._rows)))

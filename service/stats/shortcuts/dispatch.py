@@ -48,9 +48,12 @@ class _Selection(Shortcuts):
         before_fit = partial(self._budget.reserve, self._model_seconds, USE_KFOLD)
         return selected_without_each_row(self._sample, self._procedure.removable, before_fit)
 
+    def kept_columns(self, counts: Counts) -> Bools:
+        return self._batch.select(counts).kept if self.can_refit else super().kept_columns(counts)
+
     @property
     def can_refit(self) -> bool:
-        return self._sample.x.size * self._sample.x.shape[1] <= selection_batch.MOST_CELLS
+        return self._sample.x.size * self._full.width <= selection_batch.MOST_CELLS
 
     def refit(self, counts: Counts) -> tuple[Floats, Bools]:
         selections = self._batch.select(counts)

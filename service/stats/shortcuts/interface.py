@@ -6,6 +6,8 @@ Estimates of time only put the shortcuts in order. Whichever one answers, the an
 from abc import ABC, abstractmethod
 from typing import Protocol
 
+import numpy as np
+
 from service.stats.arrays import Bools, Floats, Ints
 from service.stats.fit.likelihood import Sample
 from service.stats.splits import Counts
@@ -32,6 +34,10 @@ class Shortcuts(ABC):
     def selected(self) -> list[tuple[Ints, Ints]]:
         """Pairs (columns, rows): with any one of the rows left out, selection is known to keep just the columns."""
         return []
+
+    def kept_columns(self, counts: Counts) -> Bools:
+        """(m, p): the columns that selection keeps in each of m resamples. None are marked where that is unknown."""
+        return np.zeros((len(counts), self._sample.x.shape[1]), bool)
 
     @property
     def can_refit(self) -> bool:

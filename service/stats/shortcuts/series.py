@@ -47,8 +47,8 @@ def by_products(reference: ReferenceFit, rows: Ints, report: Callable[[int], Non
 
     K is symmetric, so a tile between two groups of the wanted rows serves both. `report` is told of each group's size.
     """
-    order = np.r_[rows, np.delete(np.arange(len(reference.q)), rows)]
-    z = reference.whitened.take(order, axis=1)
+    order: Ints = np.r_[rows, np.delete(np.arange(len(reference.q)), rows)]
+    z = np.take(reference.whitened, order, axis=1)
     skews = reference.skews[order].astype(np.float32)
     curvatures = reference.curvatures[order].astype(np.float32)
     cubic, quartic = np.zeros((2, len(order)))
