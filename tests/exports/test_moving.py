@@ -57,7 +57,8 @@ def test_a_moved_version_is_described_and_predicts_alike(lite, service, trained,
     assert service.get(f"/models/{moved['id']}/export") == document
 
 
-def test_a_moved_version_has_no_dataset_but_can_be_tested_on_one(lite, document):
+def test_a_moved_version_has_no_dataset_but_can_be_tested_on_one(lite):
+    document = lite.get(f"/models/{lite.train(as_csv(clinic()))['id']}/export")
     moved = lite.post("/models/import", 201, **document | {"name": unique("moved")})["id"]
 
     assert lite.post("/evaluate", 409, model=moved)["code"] == "dataset_elsewhere"

@@ -1,6 +1,12 @@
+import copy
+
 import pytest
 from harness.data import as_csv, clinic
-from harness.fhir import bound_heart, example
+from harness.fhir import bound_heart, example, heart_percent
+
+from service.settings import Settings
+from service.store.database import Database
+from service.store.tables import bindings
 
 BINDING = example("heart_binding")
 LDL = {"source": "observation", "codes": ["http://loinc.org|18262-6"]}
@@ -62,6 +68,24 @@ def test_a_version_without_a_binding_cannot_replace_one_that_has_it(service):
 
     (listed,) = [own for own in service.get("/cds-services")["services"] if own["id"] == name]
     assert f"{name}@2" in listed["description"]
+
+
+def test_a_binding_that_the_first_release_stored_still_answers(service):
+    name = bound_heart(service)
+    released = copy.deepcopy(BINDING)
+    measured = {"max_age_days": None, "unit": None, "molar_mass": None, "values": None, "panels": None}
+    for own in released["predictors"].values():
+        defaults = {"observation": measured | {"preliminary": False}, "condition": {"ever": False}}
+        own |= defaults.get(own["source"], {}) | own
+    database = Database(Settings(**service.settings))
+    with database.bookkeeping() as connection:
+        connection.execute(bindings.update().where(bindings.c.model == f"{name}@1"), {"document": released})
+    database.engine.dispose()
+
+    assert service.get(f"/models/{name}/fhir")["store"] is False
+    query = {"model": name, "as_of": "2026-06-01"}
+    found = service.call("POST", "/fhir/RiskAssessment/$predict", json=example("heart_bundle"), params=query)
+    assert found["prediction"][0]["probabilityDecimal"] == pytest.approx(heart_percent())
 
 
 def test_an_unbound_model_is_withdrawn(service):
