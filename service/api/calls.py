@@ -131,6 +131,7 @@ class Call(Request):
         media_type: str = JSON,
     ) -> Response:
         """Answer with the result of an operation, run in the process pool, or with a job that will hold it."""
+        await self.give_way()
         if self.may_be_job and any(map(ASYNC.search, self.headers.getlist("prefer"))):
             job = await self.services.jobs.submit(operation, request)
             response = answer(job, 202)
@@ -144,6 +145,11 @@ class Call(Request):
         with HEAVY_CALLS.track_inprogress():
             await self._while_connected(self.services.pool.run(task_of(operation, request), write=self._answer.write))
         return self._answer
+
+    async def give_way(self) -> None:
+        """Between two steps on a large body, let the calls that have arrived meanwhile be answered."""
+        if self._received > loop_limits.MOST_BYTES:
+            await asyncio.sleep(loop_limits.PAUSE_SECONDS)
 
     def release(self) -> None:
         """Once the answer is sent."""

@@ -5,6 +5,7 @@ from service.store.models import Version
 
 MOST_BYTES = 2**18
 """Parsing this much JSON takes a millisecond or a few, whatever it holds."""
+PAUSE_SECONDS = 0.002
 MOST_PATIENTS = 2000
 MOST_STORED_PATIENTS = 200
 MOST_TERMS = 50_000

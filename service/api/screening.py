@@ -3,8 +3,8 @@
 FastAPI describes every fault that it finds, which takes seconds for a million unknown fields.
 """
 
-import asyncio
 import pkgutil
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -23,6 +23,8 @@ MOST_UNSCREENED_BYTES = 2**12
 MOST_BYTES = 16 * MEGABYTE
 MOST_VALUES = 1_000_000
 MOST_TEXTS_AND_LISTS = 300_000
+MOST_DISTINCT_NAMES = 50_000
+NAME = re.compile(rb'"([^"]*+)"\s*+:')
 
 
 async def screen(call: Call, endpoint: Callable[..., Any], parameter: str) -> None:
@@ -31,7 +33,7 @@ async def screen(call: Call, endpoint: Callable[..., Any], parameter: str) -> No
         await call.offload(screen_large_body, endpoint=import_path(endpoint), parameter=parameter)
         for step in (call.body, call.json):
             await step()
-            await asyncio.sleep(0)  # Other calls get their turn between the steps.
+            await call.give_way()
     elif len(await call.body()) > MOST_UNSCREENED_BYTES:
         _validate(endpoint, parameter, await call.json())
     else:
@@ -45,11 +47,15 @@ def screen_large_body(context: Context, body: bytes, endpoint: str, parameter: s
 
 def check_large_body(context: Context, body: bytes) -> None:
     """Counts marks without parsing, so a comma within a text counts as a value too."""
-    n_texts_and_lists = body.count(b'"') // 2 + body.count(b"[") + body.count(b"{")
-    if len(body) > MOST_BYTES or body.count(b",") > MOST_VALUES or n_texts_and_lists > MOST_TEXTS_AND_LISTS:
+    if (
+        len(body) > MOST_BYTES
+        or body.count(b",") > MOST_VALUES
+        or body.count(b'"') // 2 + body.count(b"[") + body.count(b"{") > MOST_TEXTS_AND_LISTS
+        or len(set(NAME.findall(body))) > MOST_DISTINCT_NAMES
+    ):
         detail = (
-            f"A body that holds no patients may have {MOST_BYTES} bytes and {MOST_VALUES} values, of which "
-            f"{MOST_TEXTS_AND_LISTS} may be names, texts, lists or objects. Upload data as a dataset."
+            f"A body that holds no patients may have {MOST_BYTES} bytes, {MOST_VALUES} values, {MOST_TEXTS_AND_LISTS} "
+            f"names, texts, lists and objects, and {MOST_DISTINCT_NAMES} different names. Upload data as a dataset."
         )
         raise Unusable("too_many_values", detail)
 

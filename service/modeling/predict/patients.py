@@ -4,6 +4,7 @@ import struct
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from math import inf
 from types import NoneType
 from typing import Any
 
@@ -120,7 +121,8 @@ def _flatten(names: list[str], records: Records, deadline: Deadline) -> list[Any
         cells = []
         for record in records:
             deadline.check()
-            cells += [record[name] if name in record else Absent(record) for name in names]
+            absent = Absent(record)
+            cells += [record.get(name, absent) for name in names]
         return cells
 
 
@@ -144,5 +146,5 @@ def _code_each(variable: Input, cells: Iterable[object], deadline: Deadline) -> 
     coded = []
     for own in cells:
         deadline.check()
-        coded.append(variable.code(own))
+        coded.append(inf if isinstance(own, Absent) else variable.code(own))
     return coded
