@@ -34,7 +34,21 @@ def test_a_pooled_model_is_stored_tested_served_and_validated(service, with_gaps
     assert "Every value" in service.refusal(
         "/predict", "bad_patients", model=model["id"], patients=[dict.fromkeys(PATIENT)]
     )
-    assert 0.65 < service.post("/evaluate", model=model["id"], method="kfold", repeats=1)["metrics"]["auc"] < 0.85
+    result = service.post("/evaluate", model=model["id"], repeats=1)
+    assert (result["method"], result["metrics"]["auc"]) == ("kfold", pytest.approx(0.75, abs=0.1))
+
+
+def test_a_missing_date_is_drawn_near_the_date_that_it_follows(lite):
+    rng = np.random.default_rng(0)
+    admitted, stay = np.datetime64("2015-01-01") + rng.integers(0, 3000, 2000), rng.integers(1, 20, 2000)
+    columns = {"admitted": admitted.astype(str), "y": (rng.logistic(size=2000) < 0.2 * (stay - 10)).astype(int)}
+    columns["left"] = np.where(rng.random(2000) < 0.3, None, (admitted + stay).astype(str))
+    columns["kind"] = np.where(rng.random(2000) < 0.1, None, "acute")
+    options = {"derive": {"stay": "days(admitted, left) * (kind == 'acute')"}, "predictors": ["stay"], "as_is": True}
+    model = lite.train(as_csv(columns), missing="multiple", imputations=5, **options)
+    assert estimates(model)["stay"] == pytest.approx(0.2, abs=0.03)
+    (found,) = lite.predict(model["id"], [{"admitted": "2016-05-01", "left": None, "kind": "acute"}])
+    assert (found["probability"], found["upper"]) == (pytest.approx(0.5, abs=0.05), pytest.approx(0.9, abs=0.05))
 
 
 def test_what_needs_one_fit_names_multiple_imputation(lite, with_gaps):

@@ -9,7 +9,7 @@ import numpy as np
 from service.modeling.design.inputs import Categorical, Input
 from service.schema import Schema
 from service.stats.arrays import Floats, Ints
-from service.stats.imputation.gaussian import Gaussian
+from service.stats.imputation.gaussian import LEAST_SHRINKAGE, SHRINKAGE, Gaussian
 from service.stats.imputation.variables import (
     Continuous,
     Discrete,
@@ -32,7 +32,11 @@ class Imputer(Schema):
     mean: list[float]
     covariance: list[list[float]]
     quantiles: dict[str, list[float]] | None = None
-    """Under multiple imputation, each number's quantiles. The normal is then over their normal scores."""
+    """Under multiple imputation, each number's quantiles. The normal is then over their normal scores.
+
+    Dates have none: models use the days between two of them, which two different transformations would blur.
+    """
+    shrinkage: float = SHRINKAGE
 
     @classmethod
     def learn(
@@ -44,12 +48,17 @@ class Imputer(Schema):
             if present[chosen].sum() < FEWEST_VALUES:
                 chosen[np.flatnonzero(present)[:FEWEST_VALUES]] = True
         values, quantiles = values[:, chosen], None
+        dates = {entry.name for entry in inputs if not isinstance(entry, Categorical) and entry.date}
         if multiple:
             pairs = zip(inputs, values, strict=True)
-            quantiles = {entry.name: quantiles_of(own).tolist() for entry, own in pairs if not _is_discrete(entry)}
+            numbers = {entry.name: own for entry, own in pairs if not _is_discrete(entry) and entry.name not in dates}
+            quantiles = {name: quantiles_of(own).tolist() for name, own in numbers.items()}
         columns = to_columns(_variables(inputs, quantiles), values)
-        normal = Gaussian.fit(columns.T, None if weights is None else weights[chosen])
-        return cls(mean=normal.mean.tolist(), covariance=normal.covariance.tolist(), quantiles=quantiles)
+        shrinkage = LEAST_SHRINKAGE if dates else SHRINKAGE
+        normal = Gaussian.fit(columns.T, None if weights is None else weights[chosen], shrinkage)
+        return cls(
+            mean=normal.mean.tolist(), covariance=normal.covariance.tolist(), quantiles=quantiles, shrinkage=shrinkage
+        )
 
     @property
     def is_multiple(self) -> bool:
@@ -67,6 +76,7 @@ class Imputer(Schema):
             mean=self._normal.mean[kept].tolist(),
             covariance=self._normal.covariance[np.ix_(kept, kept)].tolist(),
             quantiles=self.quantiles and {name: own for name, own in self.quantiles.items() if name in names},
+            shrinkage=self.shrinkage,
         )
 
     def fill(self, inputs: Sequence[Input], values: Floats) -> Floats:
@@ -97,7 +107,7 @@ class Imputer(Schema):
 
     @cached_property
     def _normal(self) -> Gaussian:
-        return Gaussian(np.array(self.mean), np.array(self.covariance))
+        return Gaussian(np.array(self.mean), np.array(self.covariance), self.shrinkage)
 
 
 def _is_discrete(entry: Input) -> bool:

@@ -32,8 +32,9 @@ def possible_logits(
 ) -> PossibleLogits:
     """For the model estimates·(terms − centre), and coded values (inputs, n) with NaN for a gap.
 
-    `filled_logits` are those at the gaps' expected values. They stand in where a derived column has no value. A
-    `recalibration` (intercept, slope) was fitted to the mean risks, so it is undone to take the mean and then redone.
+    A completion that leaves a derived column without a value is passed over. If all do, `filled_logits` stand in, which
+    are those at the gaps' expected values. A `recalibration` (intercept, slope) was fitted to the mean risks, so it is
+    undone to take the mean, and then redone.
     """
     assert design.imputer
     intercept, slope = recalibration
@@ -47,10 +48,13 @@ def possible_logits(
         with np.errstate(invalid="ignore"):
             terms[:-1] -= centre[:, None]
             logits = (np.append(estimates, 1) @ terms).reshape(len(rows), POINTS)
-        logits = np.where(np.isfinite(logits), logits, filled_logits[rows, None])
-        mean[rows], variance[rows] = logits.mean(axis=1), logits.var(axis=1)
+        counted = np.isfinite(logits)
+        logits = np.where(counted, logits, filled_logits[rows, None])
+        counted |= ~counted.any(axis=1, keepdims=True)
+        mean[rows] = logits.mean(axis=1, where=counted)
+        variance[rows] = logits.var(axis=1, where=counted)
         original = ((logits - intercept) / slope).clip(-LARGEST_LOGIT, LARGEST_LOGIT)
-        odds = expit(original).sum(axis=1) / expit(-original).sum(axis=1)
+        odds = expit(original).sum(axis=1, where=counted) / expit(-original).sum(axis=1, where=counted)
         of_mean_risk[rows] = intercept + slope * np.log(odds)
     return PossibleLogits(mean, variance, of_mean_risk)
 

@@ -29,4 +29,4 @@ def imputing_refitter(developer: Developer) -> Refitter:
 
     # A fold of ten scores a tenth of the rows, and a bootstrap resample all.
     scoring = 3e-9 * POINTS * developer.candidates.sample.x.size if developer.imputations else 0
-    return Refitter(score, developer.seconds + scoring)
+    return Refitter(score, developer.seconds + scoring, draws=developer.imputations is not None)

@@ -30,6 +30,8 @@ class Refitter:
 
     score: Callable[[Ints, Ints], FoldScores]
     seconds: float
+    draws: bool = False
+    """Whether each fold draws imputations. Then a fold for each patient costs too much to be the default."""
 
 
 def procedure_refitter(

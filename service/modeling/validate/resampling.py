@@ -36,6 +36,9 @@ RISK_TOLERANCE = 1e-6
 BOOTSTRAP_CHANGE = 1 - 1 / np.e
 """The share of the rows that a bootstrap resample holds other than once."""
 
+DRAWING_ROWS = 5
+"""Where each fold draws imputations, k-fold is repeated as often as for this many times the rows."""
+
 FEWER_FOLDS = "Ask for fewer `repeats`, or a smaller `k`."
 
 
@@ -136,6 +139,8 @@ class Resampler:
 
     def can_leave_one_out(self) -> bool:
         """Whether `leave_one_out` and the default k-fold are within the limit on work, as estimated from sizes."""
+        if self._draws:
+            return False
         k_fold = self._k_fold_seconds(min(10, self.largest_k), default_repeats(len(self._rows)))
         seconds, n_folds = self._shortcuts.leave_one_out_forecast() if self._shortcuts else (0, self.n_patients)
         each = self._fold_seconds(self._shortcuts, 1 / self.n_patients)
@@ -168,7 +173,7 @@ class Resampler:
     def draw_folds(self, k: int, repeats: int | None, seed: int) -> Ints:
         """(repeats, n): each row's fold, stratified by outcome. k is capped at the patients of the rarer class."""
         k = min(k, self.largest_k)
-        repeats = repeats or default_repeats(len(self._rows))
+        repeats = repeats or default_repeats(len(self._rows) * (DRAWING_ROWS if self._draws else 1))
         self.work.check(self._k_fold_seconds(k, repeats), FEWER_FOLDS)
         return stratified_folds(self.sample.y, self.patients, k, repeats, np.random.default_rng(seed))
 
@@ -209,6 +214,10 @@ class Resampler:
     @cached_property
     def _shortcuts(self) -> Shortcuts | None:
         return shortcuts_for(self.sample, self.procedure, self.full, self.work) if self._use_shortcuts else None
+
+    @property
+    def _draws(self) -> bool:
+        return self._own_refitter is not None and self._refitter(self.procedure).draws
 
     def _refitter(self, procedure: Procedure) -> Refitter:
         if self._own_refitter:

@@ -15,7 +15,7 @@ import numpy as np
 from service.stats.arrays import Bools, Floats, Ints, invert
 from service.stats.fit.likelihood import Sample, expit
 from service.stats.fit.newton import maximise
-from service.stats.imputation.gaussian import SHRINKAGE
+from service.stats.imputation.gaussian import LEAST_SHRINKAGE
 from service.stats.imputation.lattice import POINTS
 from service.stats.imputation.variables import Continuous, Variable, column_slices, to_columns
 
@@ -147,7 +147,7 @@ class _Chains:
         covariance = _grams(self.columns, shares) - mean[:, :, None] * mean[:, None, :]
         width, n_rows = self.columns.shape[1:]
         # With nearly as many columns as rows, each would otherwise seem to follow exactly from the rest.
-        shrinkage = SHRINKAGE + (width / n_rows) ** 2
+        shrinkage = LEAST_SHRINKAGE + (width / n_rows) ** 4
         ridge = shrinkage * covariance.diagonal(axis1=1, axis2=2) + LEAST_RIDGE
         return mean, invert(covariance + ridge[:, :, None] * np.eye(width))
 
@@ -165,7 +165,7 @@ class _Chains:
 
         # From here on, one flat axis runs over the gaps of every chain.
         chain, row = np.repeat(np.arange(len(mean)), len(rows)), np.tile(rows, len(mean))
-        expected = expected.transpose(1, 0, 2).reshape(variable.width, -1)
+        expected = expected.transpose(1, 0, 2).reshape(variable.width, len(row))
         if isinstance(variable, Continuous):
             propose = _normal_proposals(variable, expected[0], np.sqrt(covariance[chain, 0, 0]), self.rng)
         else:

@@ -10,10 +10,13 @@ from service.stats.arrays import Floats, Ints, invert
 from service.stats.imputation.lattice import lattice
 
 SHRINKAGE = 1e-3
-"""Added to the diagonal of the correlations, so that collinear columns can be inverted. Stored models depend on it."""
+"""Added to the diagonal of the correlations, so that collinear columns can be inverted."""
 
-TOLERANCE = 1e-4
-"""Expectation–maximisation stops when no covariance, on the scale of a correlation, changes by more."""
+LEAST_SHRINKAGE = 1e-8
+"""For columns that truly are all but collinear, as the dates of admission and discharge are."""
+
+TOLERANCE = 0.1
+"""Expectation–maximisation stops when no correlation changes by more than this share of the shrinkage."""
 
 MOST_ITERATIONS = 100
 BATCH_CELLS = 2**22
@@ -35,16 +38,17 @@ class Gaussian:
 
     mean: Floats
     covariance: Floats
+    shrinkage: float = SHRINKAGE
 
     @classmethod
-    def fit(cls, x: Floats, weights: Floats | None = None) -> "Gaussian":
+    def fit(cls, x: Floats, weights: Floats | None = None, shrinkage: float = SHRINKAGE) -> "Gaussian":
         """Maximum likelihood, by expectation–maximisation (Dempster, Laird and Rubin 1977)."""
         shares = np.full(len(x), 1 / len(x)) if weights is None else weights / weights.sum()
-        current = cls(np.nanmean(x, axis=0), np.diag(np.nanvar(x, axis=0)))
+        current = cls(np.nanmean(x, axis=0), np.diag(np.nanvar(x, axis=0)), shrinkage)
         scales = np.outer(current._scale, current._scale)
         for _ in range(MOST_ITERATIONS):
             previous, current = current, current._improved(x, shares)
-            if (np.abs(current.covariance - previous.covariance) / scales).max() < TOLERANCE:
+            if (np.abs(current.covariance - previous.covariance) / scales).max() < TOLERANCE * shrinkage:
                 break
         return current
 
@@ -93,7 +97,7 @@ class Gaussian:
     @cached_property
     def _precision(self) -> Floats:
         """Of the standardised columns."""
-        return invert(self.covariance / np.outer(self._scale, self._scale) + SHRINKAGE * np.eye(len(self.mean)))
+        return invert(self.covariance / np.outer(self._scale, self._scale) + self.shrinkage * np.eye(len(self.mean)))
 
     def _gaps(self, x: Floats) -> Iterator[_Gaps]:
         """With the precision Ω, a row's gaps g have the covariance Ω[g, g]⁻¹ and the mean −Ω[g, g]⁻¹Ω[g, o]·x[o].
@@ -124,4 +128,4 @@ class Gaussian:
             uncertainty += np.bincount(cells.ravel(), weighted.ravel(), width * width)
         mean = shares @ filled
         filled -= mean
-        return Gaussian(mean, (filled.T * shares) @ filled + uncertainty.reshape(width, width))
+        return Gaussian(mean, (filled.T * shares) @ filled + uncertainty.reshape(width, width), self.shrinkage)
