@@ -52,6 +52,10 @@ def test_each_centre_is_new_data_to_a_model_of_the_others(lite, dataset, recipe)
     others = lite.post("/models", 201, where="site != 2", **recipe)
     expected = lite.post("/evaluate", model=others["id"], dataset=dataset, where="site == 2")
     assert (centre["centre"], centre["n_rows"]) == ("2", expected["n_rows"])
+    if "follow_up" in recipe:  # New data also count the risks of the patients who were lost.
+        assert centre["metrics"].pop("observed_expected") == pytest.approx(
+            expected["metrics"].pop("observed_expected"), rel=0.05
+        )
     assert centre["metrics"] == pytest.approx(expected["metrics"], abs=1e-4)
     assert centre["intervals"]["auc"] == pytest.approx(expected["intervals"]["auc"], abs=1e-4)
 

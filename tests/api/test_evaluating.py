@@ -189,6 +189,23 @@ def test_under_weights_the_metrics_and_subgroups_are_weighted(lite):
     assert result["subgroups"]["ward"][0]["metrics"]["brier"] == pytest.approx(brier)
 
 
+def test_under_censoring_observed_is_kaplan_meier_and_expected_counts_everybody(lite):
+    columns = clinic(500)
+    time = np.random.default_rng(0).exponential(8, 500).round(2)
+    dataset = lite.upload(as_csv(columns | {"time": time}))
+
+    result = lite.post(
+        "/evaluate", model=published(lite)["id"], dataset=dataset, follow_up={"time": "time", "horizon": 5}
+    )
+
+    curve = sm.SurvfuncRight(time, columns["y"])
+    observed = 1 - curve.surv_prob[curve.surv_times <= 5][-1]
+    expected = logistic(published_logits(columns)).mean()
+    assert (result["event_rate"], result["metrics"]["observed_expected"]) == pytest.approx(
+        (observed, observed / expected)
+    )
+
+
 def test_subgroups_follow_the_recipe_and_the_caller(lite):
     columns = clinic(480) | {"region": np.arange(480) % 16, "site": np.arange(480) // 40}
     columns["age"][:30] = 999

@@ -35,6 +35,14 @@ class Eligibility:
         return Eligibility(self.rows[~leaving], self.left | {reason: self.rows[leaving]})
 
 
+@dataclass(frozen=True, eq=False)
+class Followed:
+    """The rows at the start of follow-up, those lost before the horizon too, and the patients that each stands for."""
+
+    rows: Ints
+    weights: Floats
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class CohortRows:
     """`rows` says where each row is in `table`, from 0; under `counts` they repeat. The other arrays are as long."""
@@ -47,6 +55,8 @@ class CohortRows:
     patients: Ints | None
     """The patients, numbered from 0."""
     flow: Flow
+    followed: Followed | None = None
+    """Under `follow_up`."""
 
 
 def eligibility(table: PreparedTable, options: DataOptions) -> Eligibility:
@@ -99,7 +109,7 @@ def enrol(
     eligible = eligible.without("unknown_outcome", np.isnan(status[eligible.rows]))
     eligible = eligible.without("missing", incomplete[eligible.rows])
 
-    weights = None
+    weights = followed = None
     if options.weights is not None:
         weights = _amounts(table[options.weights], eligible.rows, "`weights`")
         eligible, weights = eligible.without("zero_weight", weights == 0), weights[weights > 0]
@@ -107,7 +117,7 @@ def enrol(
         rows = eligible.rows
         weights = np.ones(len(rows)) if weights is None else weights
         at_risk = weights if n_patients is None else weights * n_patients[rows]
-        time = _times(table, rows, outcome.follow_up)
+        followed, time = Followed(rows, at_risk), _times(table, rows, outcome.follow_up)
         weights = weights * _censoring_weights(time, status[rows] == 0, at_risk, outcome.follow_up)
         status[rows] = (status[rows] == 1) & (time <= outcome.follow_up.horizon)
         eligible, weights = eligible.without("censored", weights == 0), weights[weights > 0]
@@ -124,6 +134,7 @@ def enrol(
         weights=weights / weights.mean() if weights is not None and len(rows) else None,
         patients=None if options.patient_id is None else patient_numbers(table[options.patient_id], rows),
         flow=Flow(n_file=len(rows) + sum(left_out.values()), left_out=left_out),
+        followed=followed,
     )
 
 

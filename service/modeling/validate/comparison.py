@@ -103,7 +103,10 @@ def compare_on_new_data(pair: Pair, options: ComparisonOptions, work: Work) -> M
     tested = _apply_both(pair, options, work)
     samples = [on_new_data(own) for own in tested]
     shared, places = _shared_rows(pair, samples, [own.rows for own in tested])
-    judged = [replace(shared, logits=own.logits[rows]) for own, rows in zip(tested, places, strict=True)]
+    judged = [
+        replace(shared, logits=own.logits[rows], expected_rate=own.expected_rate if len(rows) == len(own.y) else None)
+        for own, rows in zip(tested, places, strict=True)
+    ]
     warnings = list({notice: None for own in tested for notice in own.warnings})
     for one in (one for one in pair if one.is_own_file):
         warnings += overlap_notices(one.model, one.id, one.table, tested[0].rows[places[0]])

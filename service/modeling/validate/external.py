@@ -7,7 +7,7 @@ import numpy as np
 
 from service.errors import Unusable, shown
 from service.modeling.data.new_data import NewDataReview, review_new_data
-from service.modeling.data.rows import CohortRows, enrol
+from service.modeling.data.rows import CohortRows, Followed, enrol
 from service.modeling.data.screening import cell, is_identifying
 from service.modeling.predict.faults import fault
 from service.modeling.predict.patients import Patients
@@ -18,6 +18,7 @@ from service.modeling.spec.outcome import Outcome
 from service.modeling.spec.recipe import NewData
 from service.settings import Limits
 from service.stats.arrays import Bools, Floats, Ints
+from service.stats.fit.likelihood import expit
 from service.tables.table import Table
 
 FEW_EVENTS = 100
@@ -30,6 +31,8 @@ class Tested(CohortRows):
     logits: Floats
     measured: Floats
     values: Floats
+    expected_rate: float | None
+    """Under `follow_up`: the mean risk of all who were followed, those lost before the horizon too."""
     outcome: Outcome
     options: NewData
     """Those of the request, with what they take over from the model."""
@@ -62,6 +65,7 @@ def apply_to(model: Model, table: Table, options: NewData, limits: Limits | None
     return Tested(
         **{field.name: getattr(enrolled, field.name) for field in fields(CohortRows)},
         logits=scores.logit,
+        expected_rate=_expected_rate(review, enrolled.followed) if enrolled.followed else None,
         measured=patients.values,
         values=scores.values,
         outcome=review.outcome,
@@ -74,6 +78,14 @@ def recalibration_rows(model: Model, table: Table) -> Tested:
     """The rows to which this model was recalibrated."""
     assert model.summary.recalibration
     return apply_to(model, table, model.summary.recalibration.data)
+
+
+def _expected_rate(review: NewDataReview, followed: Followed) -> float:
+    """A lost patient whose values cannot be scored is passed over."""
+    patients = Patients(review.values[:, followed.rows], lambda j, i: _quotable_cell(review, j, int(followed.rows[i])))
+    risks = expit(score(review.model, patients, extrapolate=True, for_validation=True).logit)
+    scored = ~np.isnan(risks)
+    return float(np.average(risks[scored], weights=followed.weights[scored]))
 
 
 def _quotable_cell(review: NewDataReview, j: int, row: int) -> object:

@@ -90,7 +90,13 @@ def horizon_on(model: Model, options: NewData) -> float | None:
 
 
 def on_new_data(tested: Tested) -> ValidationSample:
-    return ValidationSample(y=tested.y, logits=tested.logits, weights=tested.weights, patients=tested.patients)
+    return ValidationSample(
+        y=tested.y,
+        logits=tested.logits,
+        weights=tested.weights,
+        patients=tested.patients,
+        expected_rate=tested.expected_rate,
+    )
 
 
 def _leave_one_out(resampler: Resampler, threshold: float, is_optional: bool) -> HeldOut | None:

@@ -45,7 +45,7 @@ class KFoldLogits:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ValidationSample:
-    """Rows that a model is judged on. `y`, `weights` and `patients` are (n,), as in `ScoredRows`.
+    """Rows that a model is judged on. `y`, `weights`, `patients` and `expected_rate` are as in `ScoredRows`.
 
     New data have only `logits` (n,), and k-fold has only `k_fold`. Leave-one-out has both, because leaving out an
     event lowers that very row's risk: the AUC, the ROC curve and the calibration slope and curve would all suffer
@@ -57,6 +57,7 @@ class ValidationSample:
     k_fold: KFoldLogits | None = None
     weights: Floats | None = None
     patients: Ints | None = None
+    expected_rate: float | None = None
 
     @cached_property
     def repeats(self) -> list[ScoredRows]:
@@ -145,7 +146,7 @@ class ValidationSample:
         }
 
     def _scored(self, logits: Floats) -> ScoredRows:
-        return ScoredRows(logits, self.y, self.weights, self.patients)
+        return ScoredRows(logits, self.y, self.weights, self.patients, self.expected_rate)
 
     @cached_property
     def _stacked(self) -> ScoredRows:

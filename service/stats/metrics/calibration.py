@@ -67,15 +67,15 @@ def calibration_intercept(scored: ScoredRows) -> CalibrationCoefficient:
 
 
 def observed_expected(scored: ScoredRows) -> float:
-    """Σ wy / Σ wμ."""
-    return scored.mean(scored.y) / scored.mean(scored.risk)
+    """Σ wy / Σ wμ. With an `expected_rate`, it is Kaplan and Meier's event rate over that."""
+    return scored.mean(scored.y) / (scored.expected_rate or scored.mean(scored.risk))
 
 
 def log_observed_expected_variance(scored: ScoredRows) -> float:
     """That of the logarithm of a ratio R of two sums: Σ (w (y − Rμ))² / (Σ wy)², summed by patient first."""
     if not scored.has_both_outcomes:
         return np.nan
-    residual = scored.y - observed_expected(scored) * scored.risk
+    residual = scored.y - scored.mean(scored.y) / scored.mean(scored.risk) * scored.risk
     return scored.variance(scored.weighted(residual) / scored.count(scored.is_event))
 
 

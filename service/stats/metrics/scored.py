@@ -19,12 +19,14 @@ class ScoredRows:
 
     `weights` are positive, from sampling or censoring; None stands for all ones.
     Rows that share a number in `patients` are one patient's; None stands for one row each.
+    `expected_rate` is the mean risk of a censored cohort, of which these are the rows with a known outcome.
     """
 
     eta: Floats
     y: Floats
     weights: Floats | None = None
     patients: Ints | None = None
+    expected_rate: float | None = None
 
     @cached_property
     def risk(self) -> Floats:
