@@ -1,5 +1,6 @@
 """What a key that may only predict is told about a model. Nothing here describes few patients."""
 
+from math import ceil, floor, log10
 from typing import Literal
 
 from typing_extensions import TypedDict
@@ -7,7 +8,6 @@ from typing_extensions import TypedDict
 from service.modeling.design.inputs import Input, Numeric
 from service.modeling.design.learning import sorted_levels
 from service.modeling.spec.recipe import Label
-from service.reports.contrasts import rounded_range
 from service.store.models import Version
 
 
@@ -89,11 +89,17 @@ def _describe(column: Input) -> InputDescription:
 
 
 def _range(column: Numeric) -> tuple[float, float] | None:
-    """Never wider than the fences, which a user may have set inside the training rows' range."""
-    if column.range is None or (ends := rounded_range(column)) is None:
+    """Each end is one patient's value, so it moves outwards to half of the largest power of ten in the width.
+
+    The result is never wider than the fences, which a user may have set inside the training rows' range.
+    """
+    if column.range is None:
         return column.fences
-    floor, _, _, ceiling = column.limits
-    return max(ends[0], floor), min(ends[1], ceiling)
+    (low, high), (lowest_allowed, _, _, highest_allowed) = column.range, column.limits
+    power = floor(log10(high - low or abs(high) or 1))
+    step = 10.0**power / 2
+    low, high = (round(steps * step, 1 - power) for steps in (floor(low / step), ceil(high / step)))
+    return max(low, lowest_allowed), min(high, highest_allowed)
 
 
 def _choice(column: Input, level: str, code: int) -> LevelChoice:

@@ -46,11 +46,15 @@ function followLinks(operation, request, response) {
   for (const link of Object.values(operation.responses[response.status]?.links ?? {})) {
     const target = operations.find(({ operationId }) => operationId === link.operationId);
     for (const [name, expression] of Object.entries(link.parameters)) {
-      const id = expression.split("#/")[1].split("/").reduce((part, key) => part?.[key], response.body);
+      const id = expression
+        .split("#/")[1]
+        .split("/")
+        .reduce((part, key) => part?.[key], response.body);
       if (id) ui.specActions.changeParam([target.path, target.method], name, "path", id);
     }
   }
-  if (response.status === 202 && operation.operationId === "simulate_study") tourJob = { id: response.body.id, request };
+  if (response.status === 202 && operation.operationId === "simulate_study")
+    tourJob = { id: response.body.id, request };
   return response;
 }
 

@@ -42,9 +42,10 @@ export async function send(call, { signal, onProgress = () => {}, key = currentK
   if (call.job) headers.Prefer = "respond-async";
   const request = { method: methodOf(call), headers, body: call.file ?? JSON.stringify(call.body), cache: "no-store" };
   // A job's id must arrive even if the user has cancelled meanwhile, or nothing could stop the job.
-  const response = await (call.file
-    ? uploaded(urlOf(call), request, signal, onProgress)
-    : fetch(urlOf(call), { ...request, signal: call.job ? undefined : signal })
+  const response = await (
+    call.file
+      ? uploaded(urlOf(call), request, signal, onProgress)
+      : fetch(urlOf(call), { ...request, signal: call.job ? undefined : signal })
   ).catch((error) => {
     signal?.throwIfAborted();
     throw new Refusal({ code: "unreachable", detail: error.message });

@@ -19,9 +19,13 @@ export function fixed(value, places = 2) {
 export function figure(value) {
   const size = Math.abs(value);
   if (size >= 1e9 || (size > 0 && size < 1e-4)) return written(value, { notation: "scientific" });
-  return written(value, size >= 100 ? { maximumFractionDigits: 0, useGrouping: "min2" } : { maximumSignificantDigits: 3 });
+  return written(
+    value,
+    size >= 100 ? { maximumFractionDigits: 0, useGrouping: "min2" } : { maximumSignificantDigits: 3 },
+  );
 }
 
+export const exact = (value) => written(value, { maximumSignificantDigits: 12, useGrouping: "min2" });
 export const ratio = (value) => (value >= 0.1 && value < 10 ? fixed(value) : figure(value));
 
 /** Never rounded to 0% or 100%. */
@@ -53,5 +57,7 @@ export function eventOf(model) {
   const { horizon, time_unit, time = model.recipe?.follow_up?.time } = model;
   const event = `${labelOf(model, model.outcome)} = ${model.event}`;
   if (horizon == null) return event;
-  return time_unit ? `${event} within ${horizon} ${unitName(time_unit)}` : `${event} by ${labelOf(model, time) ?? "time"} = ${horizon}`;
+  return time_unit
+    ? `${event} within ${horizon} ${unitName(time_unit)}`
+    : `${event} by ${labelOf(model, time) ?? "time"} = ${horizon}`;
 }

@@ -13,7 +13,7 @@ export class FieldFault extends Error {
   }
 }
 
-function field(control, value, { label, hint, name, required, unit, hiddenLabel }) {
+function field(control, value, { label, hint, name, required, unit }) {
   control.id = newId();
   const help = hint && h("small", { id: newId() }, hint);
   if (help) control.setAttribute("aria-describedby", help.id);
@@ -22,7 +22,7 @@ function field(control, value, { label, hint, name, required, unit, hiddenLabel 
   const node = h(
     "div",
     { class: "field", "data-field": name },
-    h("label", { for: control.id, class: hiddenLabel && "unseen" }, label),
+    h("label", { for: control.id }, label),
     suffix ? h("div", { class: "with-unit" }, control, suffix) : control,
     help,
   );
@@ -83,7 +83,10 @@ export function selectField({ choices, value, blank, ...options }) {
   function offer(offered, chosen) {
     const all = blank ? [[undefined, blank], ...offered] : offered;
     values = all.map(([one]) => one);
-    fill(control, all.map(([, text]) => h("option", {}, text)));
+    fill(
+      control,
+      all.map(([, text]) => h("option", {}, text)),
+    );
     control.selectedIndex = Math.max(values.indexOf(chosen), 0);
   }
   offer(choices, value);
@@ -113,14 +116,19 @@ export function checkField({ label, hint, checked = false }) {
   return { ...box, read: () => box.control.checked };
 }
 
-/** `choices` are `[value, text, hint?]`. */
-export function radioField({ label, choices, value = choices[0][0], name }) {
+/** `choices` are `[value, text, hint?]`. With `required`, none is chosen at first. */
+export function radioField({ label, choices, value = choices[0][0], name, required }) {
   const group = newId();
   const radios = choices.map(([one, text, hint]) =>
-    tick({ type: "radio", name: group, checked: one === value }, text, hint),
+    tick({ type: "radio", name: group, checked: !required && one === value }, text, hint),
   );
   const node = h("fieldset", { class: "field", "data-field": name }, h("legend", {}, label), radios);
-  return { node, read: () => choices[radios.findIndex((radio) => radio.control.checked)][0] };
+  function read() {
+    const chosen = radios.findIndex((radio) => radio.control.checked);
+    if (chosen < 0) throw new FieldFault(node, required);
+    return choices[chosen][0];
+  }
+  return { node, read };
 }
 
 /** Rows that the user adds and removes. `fieldsOf(values)` gives a row's fields, and `read` a list for each row. */
@@ -153,6 +161,11 @@ export function rowsField({ label, hint, name, add, fieldsOf, values = [] }) {
   }
   values.forEach(append);
   return { node, read: () => [...rows].map((fields) => fields.map((one) => one.read())) };
+}
+
+/** What an object's fields hold, under the same keys. */
+export function valuesOf(fields) {
+  return Object.fromEntries(Object.entries(fields).map(([name, one]) => [name, one.read()]));
 }
 
 /** Show `content` only while `isWanted()`, which is asked again whenever the field `trigger` changes. */

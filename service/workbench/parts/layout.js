@@ -45,8 +45,21 @@ export function tiles(...figures) {
 /** Each row's first cell names the row. On a phone, a row of more than two cells becomes a short list. */
 export function table(caption, headers, rows) {
   const line = ([name, ...cells]) =>
-    h("tr", {}, h("th", { scope: "row" }, name), cells.map((cell, place) => h("td", { "data-header": headers[place + 1] }, cell || null)));
-  const head = h("thead", {}, h("tr", {}, headers.map((header) => h("th", { scope: "col" }, header))));
+    h(
+      "tr",
+      {},
+      h("th", { scope: "row" }, name),
+      cells.map((cell, place) => h("td", { "data-header": headers[place + 1] }, cell && h("div", {}, cell))),
+    );
+  const head = h(
+    "thead",
+    {},
+    h(
+      "tr",
+      {},
+      headers.map((header) => h("th", { scope: "col" }, header)),
+    ),
+  );
   const attributes = { class: headers.length > 2 && "many-columns", "aria-label": caption };
   return h("div", { class: "scrolling" }, h("table", attributes, head, h("tbody", {}, rows.map(line))));
 }
@@ -55,9 +68,9 @@ export function table(caption, headers, rows) {
 export const qualified = (value, remark) => [h("span", { class: "figure" }, value), remark && h("small", {}, remark)];
 
 /** The HTTP calls behind a step. `calls` is asked whenever the section opens or `refresh` is called. */
-export function httpCalls(calls) {
+export function httpCalls(calls, title = "Show this page’s HTTP calls") {
   const command = h("pre", { tabindex: 0 });
   const refresh = () => node.open && fill(command, calls().map(curlOf).join("\n\n") || "Fill in the form first.");
-  const node = h("details", { class: "http", ontoggle: refresh }, h("summary", {}, "Show the HTTP call"), command);
+  const node = h("details", { class: "http", ontoggle: refresh }, h("summary", {}, title), command);
   return { node, refresh };
 }

@@ -5,13 +5,14 @@ import { fill, h } from "../lib/dom.js";
 import { counted, fileName, moment } from "../lib/format.js";
 import { stated } from "../lib/objects.js";
 import { openDialog } from "./dialog.js";
-import { selectField } from "./fields.js";
-import { button, folded } from "./layout.js";
+import { columnField, selectField, valuesOf } from "./fields.js";
+import { button, folded, grid } from "./layout.js";
 import { cautions } from "./refusals.js";
-import { deriveField, extrapolateField, whereField } from "./study-fields.js";
+import { deriveField, extrapolateField, rowRoleFields, whereField } from "./study-fields.js";
 import { uploadForm } from "./upload.js";
 
-const DERIVE_HINT = "Make the model’s columns from this file’s, as in ldl from ldl_mg_dl / 38.67, or age from Age_years.";
+const DERIVE_HINT =
+  "Give the model’s name for a column, and a formula of this file’s: ldl from ldl_mg_dl / 38.67, or died from status.";
 
 export const listFiles = () => readAll({ path: "/datasets" });
 
@@ -21,8 +22,11 @@ export async function columnsOf(id) {
   return file ? file.columns.map(({ name }) => name) : [];
 }
 
-/** `read` gives the request's fields. `onColumns` takes a listener for the chosen file's columns. */
-export function otherFile(files, options = {}) {
+/**
+ * `read` gives the request's fields. `onColumns` takes a listener for the chosen file's columns.
+ * With `judged`, the model that will be judged against the file's outcomes, there are fields for its rows too.
+ */
+export function otherFile(files, { judged, ...options } = {}) {
   const described = (file) => `${fileName(file)} (${counted(file.n_rows, "row")}, ${moment(file.created_at)})`;
   const choices = () => files.map((file) => [file.id, described(file)]);
   const dataset = selectField({
@@ -37,6 +41,14 @@ export function otherFile(files, options = {}) {
   const derive = deriveField({}, DERIVE_HINT);
   const extrapolate = extrapolateField();
 
+  const pickers = [];
+  function picker(described) {
+    pickers.push(columnField({ blank: "As for the model", ...described }));
+    return pickers.at(-1);
+  }
+  const roles = judged ? rowRoleFields(picker) : {};
+  if (judged?.horizon != null) roles.follow_up = followUpField(picker, judged);
+  onColumns((names) => pickers.forEach((field) => field.offer(names)));
   const warnings = h("div", { class: "stack" });
 
   function bring() {
@@ -62,7 +74,7 @@ export function otherFile(files, options = {}) {
   function request() {
     if (!dataset.read()) return {};
     const preparation = { where: where.read(), derive: derive.read(), extrapolate: extrapolate.read() || null };
-    return stated({ dataset: dataset.read(), ...preparation });
+    return stated({ dataset: dataset.read(), ...preparation, ...valuesOf(roles) });
   }
 
   const node = h(
@@ -70,7 +82,17 @@ export function otherFile(files, options = {}) {
     { class: "stack" },
     h("div", { class: "line" }, dataset, button("Bring a file", bring)),
     warnings,
-    folded("If its rows, names or units differ", where, derive, extrapolate),
+    folded("If its rows, names or units differ", derive, where, judged && grid(Object.values(roles)), extrapolate),
   );
   return { node, read: request, onColumns };
+}
+
+function followUpField(picker, model) {
+  const time = picker({
+    name: "follow_up",
+    label: "Follow-up",
+    hint: "The column with the time, in the model’s unit.",
+  });
+  const read = () => time.read() && { ...model.recipe?.follow_up, time: time.read(), horizon: model.horizon };
+  return { node: time.node, read };
 }

@@ -58,7 +58,13 @@ export function headline({ metrics, intervals }, ...more) {
   function tile(name, fallback) {
     const [title, format] = MEASURES[name];
     const interval = span(intervals[name], format);
-    return metrics[name] != null && { title, value: format(metrics[name]), detail: interval ? `Likely ${interval}` : fallback };
+    return (
+      metrics[name] != null && {
+        title,
+        value: format(metrics[name]),
+        detail: interval ? `Likely ${interval}` : fallback,
+      }
+    );
   }
   return tiles(tile("auc"), tile("calibration_slope", "1 is ideal"), tile("sensitivity"), tile("specificity"), ...more);
 }
@@ -73,7 +79,8 @@ export function inWords({ metrics, intervals }, threshold) {
         `Of two patients, one with the event and one without, it gave the higher risk to the right one in ${percent(auc)} of pairs. `,
         "Tossing a coin gives 50%.",
       ),
-    metrics.calibration_slope != null && paragraph(strong("The risks themselves. "), calibrationWords(metrics, intervals)),
+    metrics.calibration_slope != null &&
+      paragraph(strong("The risks themselves. "), calibrationWords(metrics, intervals)),
     sensitivity != null &&
       specificity != null &&
       paragraph(
@@ -87,24 +94,30 @@ export function inWords({ metrics, intervals }, threshold) {
 /** Within a tenth of ideal counts as close, as in Riley's criteria for a sample's size. */
 function calibrationWords(metrics, intervals) {
   const { calibration_slope: slope, observed_expected: ratio } = metrics;
-  const maybe = (name, ideal) => (intervals[name]?.[0] <= ideal && ideal <= intervals[name][1] ? ", though that may be chance" : "");
+  const maybe = (name, ideal) =>
+    intervals[name]?.[0] <= ideal && ideal <= intervals[name][1] ? ", though that may be chance" : "";
   const too = (value) => (value > 0.8 && value < 1.25 ? "a little too" : "too");
   const level = (side) =>
     `Overall they were ${too(ratio)} ${side}: ${count(100 * ratio)} events happened for every 100 expected${maybe("calibration_intercept", 0)}.`;
   const faults = [
     ratio > 1.1 && level("low"),
     ratio != null && ratio < 0.9 && level("high"),
-    slope < 0.9 && `They were ${too(slope)} extreme, the high ones too high and the low ones too low${maybe("calibration_slope", 1)}.`,
-    slope > 1.1 && `They were ${too(slope)} timid: patients differed more than their risks said${maybe("calibration_slope", 1)}.`,
+    slope < 0.9 &&
+      `They were ${too(slope)} extreme, the high ones too high and the low ones too low${maybe("calibration_slope", 1)}.`,
+    slope > 1.1 &&
+      `They were ${too(slope)} timid: patients differed more than their risks said${maybe("calibration_slope", 1)}.`,
   ].filter(Boolean);
-  return faults.join(" ") || "Their average and their spread were close to what happened. The calibration plot shows the detail.";
+  return faults.join(" ") || "Their average and their spread were close to what happened.";
 }
 
 export function allMeasures(result) {
   const rows = Object.entries(MEASURES)
     .filter(([name]) => result.metrics[name] != null)
     .map(([name, [title, , meaning]]) => [title, measured(result, name), meaning]);
-  return folded("All the measures", table("All the measures", ["Measure", "Value and 95% interval", "What it means"], rows));
+  return folded(
+    "All the measures",
+    table("All the measures", ["Measure", "Value and 95% interval", "What it means"], rows),
+  );
 }
 
 export function curves(model, evaluation) {

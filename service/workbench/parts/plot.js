@@ -10,7 +10,12 @@ const SQUARE = ["roc", "calibration"];
 
 export function plotCall(model, kind, query, format = "svg") {
   const accept = { svg: "image/svg+xml", png: "image/png" }[format];
-  return { path: path`/models/${model.id}/plots/${kind}.${format}`, query, accept, saveAs: `${model.name}-${kind}.${format}` };
+  return {
+    path: path`/models/${model.id}/plots/${kind}.${format}`,
+    query,
+    accept,
+    saveAs: `${model.name}-${kind}.${format}`,
+  };
 }
 
 /** `caption` says how to read the plot. */
@@ -18,9 +23,17 @@ export function plot(model, kind, query, title, caption) {
   const figure = h("figure", { class: SQUARE.includes(kind) ? "plot" : "plot wide" }, waiting(`Drawing: ${title}…`));
   const fail = (error) => fill(figure, muted(`${title} cannot be drawn. `, explain(error)));
   const picture = plotCall(model, kind, query, "png");
-  const saving = button("Save the picture", () => read(picture).then((png) => save(png, picture.saveAs), fail), "quiet");
+  const saving = button(
+    "Save the picture",
+    () => read(picture).then((png) => save(png, picture.saveAs), fail),
+    "quiet",
+  );
   const show = (svg) =>
-    fill(figure, h("div", { class: "scrolling" }, h("img", { src: blobAddress(svg), alt: title })), h("figcaption", {}, caption, " ", saving));
+    fill(
+      figure,
+      h("div", { class: "scrolling" }, h("img", { src: blobAddress(svg), alt: title })),
+      h("figcaption", {}, caption, " ", saving),
+    );
   read(plotCall(model, kind, query)).then(show, fail);
   return figure;
 }

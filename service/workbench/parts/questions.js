@@ -20,7 +20,7 @@ export function questionnaire() {
     "section",
     { class: "questions stack", tabindex: -1, hidden: true },
     h("h3", {}, "Only you can settle this"),
-    muted("The likeliest answer is already chosen. Check each one, then go on."),
+    muted("The likeliest answer comes first. Check each one, then go on."),
     list,
   );
 
@@ -30,7 +30,9 @@ export function questionnaire() {
     const fresh = questions.filter((question) => question.answers.length > 0 && !asked.has(keyOf(question)));
     for (const question of fresh) {
       const choices = question.answers.map((answer) => [answer.set, plain(answer.label)]);
-      asked.set(keyOf(question), radioField({ label: plain(withoutRemedies(question.detail)), choices }));
+      // A lone answer is not the likeliest of several: it is the user's consent to go on.
+      const required = choices.length === 1 && "Choose this if it is right. If not, change the form above.";
+      asked.set(keyOf(question), radioField({ label: plain(withoutRemedies(question.detail)), choices, required }));
       list.append(asked.get(keyOf(question)).node);
     }
     node.hidden = asked.size === 0;

@@ -17,6 +17,9 @@ const OWN_WORDS = new Map([
 /** A model's page says this in its own way. */
 const ABOUT_VERSIONS = ["not_live", "newer_version"];
 
+/** The field that mends a refusal whose message names none. */
+const REMEDIES = new Map([["unknown_column", "derive"]]);
+
 const RIGHTS = { predict: "calculate risks", read: "see files and models", train: "change files and models" };
 
 /** What the workbench calls the request fields that the server's messages mention. */
@@ -50,7 +53,11 @@ const FIELD_NAMES = new Map([
 /** A message of the server's, with the workbench's names in place of the API's. */
 export function plain(detail) {
   const term = (name) => (FIELD_NAMES.has(name) ? `“${FIELD_NAMES.get(name)}”` : h("code", {}, name));
-  return detail.split(/`([^`]+)`/).map((piece, place) => (place % 2 ? term(piece) : piece));
+  return detail
+    .split(/`([^`]+)`/)
+    .map((piece, place) =>
+      place % 2 ? term(piece) : piece.replace(/\b(the|this|that|another) dataset\b/gi, "$1 file"),
+    );
 }
 
 export function explain(error) {
@@ -68,8 +75,20 @@ export function explain(error) {
 
 /** The server's warnings, or nothing. */
 export function cautions(warnings) {
-  const details = [...new Set(warnings.filter(({ code }) => !ABOUT_VERSIONS.includes(code)).map(({ detail }) => detail))];
-  return details.length > 0 && note("caution", h("ul", {}, details.map((detail) => h("li", {}, plain(detail)))));
+  const details = [
+    ...new Set(warnings.filter(({ code }) => !ABOUT_VERSIONS.includes(code)).map(({ detail }) => detail)),
+  ];
+  return (
+    details.length > 0 &&
+    note(
+      "caution",
+      h(
+        "ul",
+        {},
+        details.map((detail) => h("li", {}, plain(detail))),
+      ),
+    )
+  );
 }
 
 /** Mark the fields that an error is about, and move to the first. False if the form has none of them. */
@@ -94,7 +113,7 @@ function faultsOf(form, error) {
   function mentionedIn(detail) {
     const options = [...detail.matchAll(/`(\w+)/g)].map((match) => match[1]);
     const quoted = [...detail.matchAll(/'([^']+)'/g)].map((match) => match[1]);
-    const names = [`${options[0]}.${quoted[0]}`, ...error.code.split("_"), ...options];
+    const names = [`${options[0]}.${quoted[0]}`, ...error.code.split("_"), ...options, REMEDIES.get(error.code)];
     const holdsQuoted = (node) => quoted[0] && node.querySelector(":scope > input")?.value.trim() === quoted[0];
     return names.map(named).find(Boolean) ?? fields.find(holdsQuoted);
   }
@@ -109,7 +128,10 @@ function faultsOf(form, error) {
 
 /** At the field, a message need not start by naming it. */
 function withoutPlace(detail) {
-  return detail.replace(/^`\w+`(, '[^']*')?: /, "").replace(/^[a-z]/, (letter) => letter.toUpperCase());
+  return detail
+    .replace(/^`\w+`(, '[^']*')?: /, "")
+    .replace(/^Input should/, "This must")
+    .replace(/^[a-z]/, (letter) => letter.toUpperCase());
 }
 
 function mark(node, words) {

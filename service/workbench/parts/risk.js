@@ -19,10 +19,15 @@ export function riskOf(model, prediction, empty) {
       { class: "risk" },
       h("h2", {}, `Chance of ${eventOf(model)}`),
       h("p", { class: "probability" }, percent(probability)),
-      paragraph(interval ? `Likely between ${percent(lower)} and ${percent(upper)} (95% interval).` : "This model gives no interval."),
+      paragraph(
+        interval
+          ? `Likely between ${percent(lower)} and ${percent(upper)} (95% interval).`
+          : "This model gives no interval.",
+      ),
       muted(`That is ${side} the model’s threshold of ${percent(model.threshold)}.`),
     ),
-    extrapolated && note("caution", `Outside the range that the model learned from: ${names(extrapolated)}. The risk is less sure.`),
+    extrapolated &&
+      note("caution", `Outside the range that the model learned from: ${names(extrapolated)}. The risk is less sure.`),
     imputed && note("caution", `Not given, and estimated from the other values: ${names(imputed)}.`),
     !imputed && empty.length > 0 && note("caution", `Left empty, and taken as not recorded: ${names(empty)}.`),
     hundredPatients(prediction),
@@ -31,8 +36,11 @@ export function riskOf(model, prediction, empty) {
 }
 
 function hundredPatients({ probability, lower, upper }) {
-  const [affected, fewest, most] = [probability, lower ?? probability, upper ?? probability].map((share) => Math.round(100 * share));
-  const person = (isAffected, isUnsure) => h("span", { class: `person${isAffected ? " affected" : ""}${isUnsure ? " unsure" : ""}` });
+  const [affected, fewest, most] = [probability, lower ?? probability, upper ?? probability].map((share) =>
+    Math.round(100 * share),
+  );
+  const person = (isAffected, isUnsure) =>
+    h("span", { class: `person${isAffected ? " affected" : ""}${isUnsure ? " unsure" : ""}` });
   const people = Array.from({ length: 100 }, (_, place) => person(place < affected, place >= fewest && place < most));
   const number = { 0: "fewer than 1", 100: "more than 99" }[affected] ?? `about ${affected}`;
   const words = `Of 100 patients like this one, ${number} would have the event.`;
@@ -43,7 +51,13 @@ function hundredPatients({ probability, lower, upper }) {
     h("li", {}, person(false, false), "Would not"),
     most > fewest && h("li", {}, h("span", { class: "band" }), `Could be ${fewest} to ${most}`),
   );
-  return h("figure", { class: "stack" }, h("figcaption", {}, words), h("div", { class: "crowd", role: "img", "aria-label": words }, people), legend);
+  return h(
+    "figure",
+    { class: "stack" },
+    h("figcaption", {}, words),
+    h("div", { class: "crowd", role: "img", "aria-label": words }, people),
+    legend,
+  );
 }
 
 function drivers(model, contributions) {
@@ -53,8 +67,16 @@ function drivers(model, contributions) {
   const longest = Math.max(Math.abs(sorted[0][1]), 1);
   function driver([column, size]) {
     const effect = Math.abs(size) < NEGLIGIBLE ? "neutral" : size > 0 ? "raises it" : "lowers it";
-    const bar = styled(h("span", { class: size > 0 ? "up" : "down" }), { width: `${(50 * Math.abs(size)) / longest}%` });
-    return h("li", {}, h("span", {}, labelOf(model, column)), h("span", { class: "track" }, bar), h("small", {}, effect));
+    const bar = styled(h("span", { class: size > 0 ? "up" : "down" }), {
+      width: `${(50 * Math.abs(size)) / longest}%`,
+    });
+    return h(
+      "li",
+      {},
+      h("span", {}, labelOf(model, column)),
+      h("span", { class: "track" }, bar),
+      h("small", {}, effect),
+    );
   }
   return h(
     "div",

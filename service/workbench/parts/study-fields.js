@@ -3,7 +3,8 @@
 import { FieldFault, checkField, percentField, rowsField, textField } from "./fields.js";
 
 export function modelNameField(options) {
-  const check = (name) => !/^[\w-]{1,64}$/.test(name) && "Use up to 64 letters (a to z), digits, - and _, and no spaces.";
+  const check = (name) =>
+    !/^[\w-]{1,64}$/.test(name) && "Use up to 64 letters (a to z), digits, - and _, and no spaces.";
   return textField({ name: "name", label: "Name of the model", required: "Give the model’s name.", check, ...options });
 }
 
@@ -40,9 +41,31 @@ export function byName(rows) {
 
 function derivationFields([initialName, initialFormula]) {
   const name = textField({ label: "Name", value: initialName, required: "Name the new column." });
-  const formula = textField({ name: `derive.${initialName}`, label: "Formula", value: initialFormula, required: "Give its formula." });
+  const formula = textField({
+    name: `derive.${initialName}`,
+    label: "Formula",
+    value: initialFormula,
+    required: "Give its formula.",
+  });
   name.control.addEventListener("input", () => (formula.node.dataset.field = `derive.${name.control.value.trim()}`));
   return [name, formula];
+}
+
+/** Fields for the columns that say what a row stands for. `picker(options)` makes a field that chooses a column. */
+export function rowRoleFields(picker) {
+  return {
+    patient_id: picker({
+      name: "patient_id",
+      label: "Column that identifies the patient",
+      hint: "If a patient can have several rows.",
+    }),
+    counts: picker({ name: "counts", label: "Column of counts", hint: "If each row stands for that many patients." }),
+    weights: picker({
+      name: "weights",
+      label: "Sampling weights",
+      hint: "For a survey, or a sample with unequal chances.",
+    }),
+  };
 }
 
 export function extrapolateField() {

@@ -20,7 +20,7 @@ export function task({ fields, action, call, done, working, output, reword, besi
   const submit = h("button", { class: "primary" }, action);
   const status = h("div", { class: "stack" });
   const result = output ?? h("div", { class: "stack", "aria-live": "polite" });
-  const http = httpCalls(completeCalls);
+  const http = httpCalls(completeCalls, "Show the HTTP call");
   const attributes = { class: "stack", autocomplete: "off", novalidate: true, oninput: changed, onsubmit: submitted };
   const form = h("form", attributes, inputs, status, row(submit, beside), !output && result, http);
   let edition = 0;
@@ -81,7 +81,8 @@ export function task({ fields, action, call, done, working, output, reword, besi
 
   function refused(error) {
     if (questions.ask(error.questions ?? [])) questions.node.focus();
-    else if (!showAtFields(form, error)) fill(status, note(error.name === "AbortError" ? "info" : "error", explain(error)));
+    else if (!showAtFields(form, error))
+      fill(status, note(error.name === "AbortError" ? "info" : "error", explain(error)));
   }
 
   return form;

@@ -15,7 +15,11 @@ import { eventField } from "./event-field.js";
 
 export async function buildScreen(id) {
   const file = await read({ path: path`/datasets/${id}` });
-  const name = (file.name ?? "model").replace(/\.\w+$/, "").replace(/[^\w-]+/g, "-").replace(/^-|-$/g, "").slice(0, 64);
+  const name = (file.name ?? "model")
+    .replace(/\.\w+$/, "")
+    .replace(/[^\w-]+/g, "-")
+    .replace(/^-|-$/g, "")
+    .slice(0, 64);
   return [heading("Build a model", source(file)), card(buildForm(file, name || "model", {}))];
 }
 
@@ -42,7 +46,10 @@ function buildForm(file, suggestedName, recipe) {
   });
   const event = eventField(file, outcome, recipe.event);
   const predictors = predictorsField(file, recipe);
-  const name = modelNameField({ value: suggestedName, hint: "Under a name that exists, this becomes its next version." });
+  const name = modelNameField({
+    value: suggestedName,
+    hint: "Under a name that exists, this becomes its next version.",
+  });
 
   function offerColumns() {
     outcome.offer(options.columnNames());
@@ -53,7 +60,13 @@ function buildForm(file, suggestedName, recipe) {
   offerColumns();
 
   function call() {
-    const main = { dataset: file.id, outcome: outcome.read(), event: event.read(), ...predictors.read(), name: name.read() };
+    const main = {
+      dataset: file.id,
+      outcome: outcome.read(),
+      event: event.read(),
+      ...predictors.read(),
+      name: name.read(),
+    };
     return { path: "/models", body: stated({ ...main, ...options.read() }), job: true };
   }
   const fields = [grid(outcome, event), predictors, grid(name), options];
@@ -67,12 +80,19 @@ function predictorsField(file, recipe) {
     label: "Predictors",
     value: recipe.predictors ? "ticked" : "usable",
     choices: [
-      ["usable", "All usable columns, except those that I untick", "Identifiers, dates and free text are left out for you."],
+      [
+        "usable",
+        "All usable columns, except those that I untick",
+        "Identifiers, dates and free text are left out for you.",
+      ],
       ["ticked", "Only the columns that I tick"],
     ],
   });
   const list = h("div", { class: "checklist" });
-  mode.node.append(list, h("small", {}, "Leave out whatever is known only after the moment at which you would predict."));
+  mode.node.append(
+    list,
+    h("small", {}, "Leave out whatever is known only after the moment at which you would predict."),
+  );
   const profiles = new Map(file.columns.map((column) => [column.name, column]));
   const boxes = new Map();
   let offered = [];
@@ -80,7 +100,8 @@ function predictorsField(file, recipe) {
   function boxOf(name) {
     const profile = profiles.get(name);
     const isNew = !profile && !Object.hasOwn(recipe.derive ?? {}, name);
-    const checked = isNew || (!recipe.exclude?.includes(name) && (recipe.predictors?.includes(name) ?? mode.read() === "usable"));
+    const checked =
+      isNew || (!recipe.exclude?.includes(name) && (recipe.predictors?.includes(name) ?? mode.read() === "usable"));
     const hint = profile ? [profile.label, contentOf(profile)].filter(Boolean).join(": ") : "New column";
     if (!boxes.has(name)) boxes.set(name, checkField({ label: name, hint, checked }));
     return boxes.get(name);
@@ -93,7 +114,9 @@ function predictorsField(file, recipe) {
   function read() {
     const ticked = offered.filter((name) => boxes.get(name).read());
     if (ticked.length === 0) throw new FieldFault(mode.node, "Tick at least one column.");
-    return mode.read() === "ticked" ? { predictors: ticked } : { exclude: offered.filter((name) => !ticked.includes(name)) };
+    return mode.read() === "ticked"
+      ? { predictors: ticked }
+      : { exclude: offered.filter((name) => !ticked.includes(name)) };
   }
 
   return { node: mode.node, read, offer: (names) => fill(list, (offered = names).map(boxOf)) };

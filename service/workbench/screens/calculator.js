@@ -2,7 +2,7 @@
 
 import { Refusal, path, read } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { eventOf, figure, labelOf, span, unitName } from "../lib/format.js";
+import { eventOf, exact, labelOf, span, unitName } from "../lib/format.js";
 import { refresh } from "../lib/visit.js";
 import { numberField, selectField, textField } from "../parts/fields.js";
 import { button, card, grid, heading, muted, note } from "../parts/layout.js";
@@ -17,7 +17,10 @@ export const inputsOf = (reference) => read({ path: path`/models/${reference}/in
 export async function calculatorScreen(reference) {
   const model = await inputsOf(reference);
   const [name, version] = model.model.split("@");
-  return [heading(`${name} calculator`, `The chance of ${eventOf(model)} · version ${version}`), calculator(model, reference)];
+  return [
+    heading(`${name} calculator`, `The chance of ${eventOf(model)} · version ${version}`),
+    calculator(model, reference),
+  ];
 }
 
 /** `reference` may be a bare name, so that a page that stays open notices when another version goes live. */
@@ -51,7 +54,10 @@ export function calculator(model, reference) {
   }
 
   const form = task({
-    fields: [grid(fields.map(([, field]) => field)), model.imputes && muted("Leave out what you do not know: it will be estimated.")],
+    fields: [
+      grid(fields.map(([, field]) => field)),
+      model.imputes && muted("Leave out what you do not know: it will be estimated."),
+    ],
     action: "Calculate",
     beside: button("Clear", refresh),
     call,
@@ -59,14 +65,18 @@ export function calculator(model, reference) {
     reword,
     output,
   });
-  const placeholder = h("p", { class: "placeholder" }, "Enter the patient’s values, and press Calculate. They are not stored.");
+  const placeholder = h(
+    "p",
+    { class: "placeholder" },
+    "Enter the patient’s values, and press Calculate. They are not stored.",
+  );
   return h("div", { class: "columns calculator" }, card(form), card(output, placeholder));
 }
 
 function fieldOf(model, input) {
   const common = { name: input.name, label: labelOf(model, input.name) };
   if (input.type === "number") {
-    const hint = input.range && `From about ${span(input.range, figure)}`;
+    const hint = input.range && `From about ${span(input.range, exact)}`;
     return numberField({ ...common, hint, unit: input.unit && unitName(input.unit), signed: !(input.range?.[0] >= 0) });
   }
   if (input.type === "date") return textField({ ...common, type: "date" });
@@ -89,5 +99,5 @@ function faultOf(input, value) {
   if (value === undefined) return input.levels.length > 0 ? "Choose one." : "Enter a value.";
   if (input.has_unlisted_levels) return "The model does not know this value.";
   const isOutside = input.range && (value < input.range[0] || value > input.range[1]);
-  return isOutside ? `This is too far outside ${span(input.range, figure)}. Check the value and its unit.` : undefined;
+  return isOutside ? `This is too far outside ${span(input.range, exact)}. Check the value and its unit.` : undefined;
 }

@@ -35,7 +35,11 @@ export function columnOptions(recipe) {
     "Labels and units appear in the calculator. Write units in UCUM, such as mmol/L, mm[Hg], kg, or a for years. " +
       "A curve lets the risk bend, and needs more patients.",
   );
-  return { node: h("div", { class: "stack" }, help, list), read, offer: (names) => fill(list, (offered = names).map(rowOf)) };
+  return {
+    node: h("div", { class: "stack" }, help, list),
+    read,
+    offer: (names) => fill(list, (offered = names).map(rowOf)),
+  };
 }
 
 function newRow(name, recipe) {
@@ -54,6 +58,11 @@ function newRow(name, recipe) {
     }),
     keep: checkField({ label: "Never drop", checked: recipe.keep?.includes(name) }),
   };
-  const node = h("fieldset", { class: "column" }, h("legend", {}, name), h("div", { class: "line" }, Object.values(fields)));
+  const node = h(
+    "fieldset",
+    { class: "column" },
+    h("legend", {}, name),
+    h("div", { class: "line" }, Object.values(fields)),
+  );
   return { ...fields, node };
 }

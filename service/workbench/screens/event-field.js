@@ -17,7 +17,10 @@ export function eventField(file, outcome, initial) {
     const column = file.columns.find(({ name }) => name === outcome.peek());
     const values = column ? valuesOf(column) : [];
     const all = chosen == null || values.includes(chosen) ? values : [...values, chosen];
-    event.offer(all.map((value) => [value, String(value)]), chosen);
+    event.offer(
+      all.map((value) => [value, String(value)]),
+      chosen,
+    );
   }
   outcome.node.addEventListener("input", () => offer());
   offer(initial);

@@ -4,7 +4,18 @@ import { path, read } from "../lib/api.js";
 import { count, counted, figure, fileName, listed, moment, span } from "../lib/format.js";
 import { go } from "../lib/visit.js";
 import { askFirst } from "../parts/dialog.js";
-import { badge, button, heading, httpCalls, link, muted, paragraph, qualified, table, titled } from "../parts/layout.js";
+import {
+  badge,
+  button,
+  heading,
+  httpCalls,
+  link,
+  muted,
+  paragraph,
+  qualified,
+  table,
+  titled,
+} from "../parts/layout.js";
 import { cautions } from "../parts/refusals.js";
 
 const FORMATS = {
@@ -41,7 +52,12 @@ export async function fileScreen(id) {
     count(column.n_missing),
   ]);
   return [
-    heading(fileName(file), size, link(["build", file.id], "Build a model", "button primary"), button("Delete", () => askToDelete(file))),
+    heading(
+      fileName(file),
+      size,
+      link(["build", file.id], "Build a model", "button primary"),
+      button("Delete", () => askToDelete(file)),
+    ),
     file.read_as &&
       titled(
         "How it was read",
@@ -63,7 +79,17 @@ export function contentOf(column) {
   return [...shown, ...(others > 0 ? [`${count(others)} more`] : [])].join(", ");
 }
 
-function readingOf({ format, sheet, delimiter, decimal, encoding, header, skipped_rows, skipped_total, missing_values }) {
+function readingOf({
+  format,
+  sheet,
+  delimiter,
+  decimal,
+  encoding,
+  header,
+  skipped_rows,
+  skipped_total,
+  missing_values,
+}) {
   const traits = [
     delimiter && `${DELIMITERS[delimiter] ?? `“${delimiter}”`} between the cells`,
     decimal && `a decimal ${decimal === "," ? "comma" : "point"}`,
@@ -84,7 +110,8 @@ function readingOf({ format, sheet, delimiter, decimal, encoding, header, skippe
 function askToDelete(file) {
   askFirst({
     title: `Delete ${fileName(file)}?`,
-    consequence: "Its rows are erased for good. Models built from it still calculate risks, but can no longer be tested on it.",
+    consequence:
+      "Its rows are erased for good. Models built from it still calculate risks, but can no longer be tested on it.",
     action: "Delete the file",
     call: { method: "DELETE", path: path`/datasets/${file.id}` },
     done: () => go(),

@@ -23,7 +23,10 @@ const STEPS = [
 export async function homeScreen() {
   try {
     const jobsThatAre = (status) => read({ path: "/jobs", query: { status } }).then((page) => page.items);
-    const [models, files, ...jobs] = await Promise.all([...LISTS.map(readAll), ...["running", "queued"].map(jobsThatAre)]);
+    const [models, files, ...jobs] = await Promise.all([
+      ...LISTS.map(readAll),
+      ...["running", "queued"].map(jobsThatAre),
+    ]);
     return overview(models, files, jobs.flat());
   } catch (error) {
     if (error.status === 403) return calculatorChoice();
@@ -33,9 +36,15 @@ export async function homeScreen() {
 
 function overview(models, files, jobs) {
   const isEmpty = models.length + files.length === 0;
-  const steps = h("ol", { class: "steps" }, STEPS.map(([step, rest]) => h("li", {}, strong(step), ` ${rest}`)));
+  const steps = h(
+    "ol",
+    { class: "steps" },
+    STEPS.map(([step, rest]) => h("li", {}, strong(step), ` ${rest}`)),
+  );
   return [
-    isEmpty ? [heading("Start with a file", "From a spreadsheet to a tested risk model, in four steps."), steps] : heading("Models and files"),
+    isEmpty
+      ? [heading("Start with a file", "From a spreadsheet to a tested risk model, in four steps."), steps]
+      : heading("Models and files"),
     jobs.length > 0 && titled("Under way", jobs.map(runningJob)),
     h(
       "div",
@@ -54,7 +63,8 @@ function entry(parts, title, detail) {
 function modelList(models) {
   const entries = [...Map.groupBy(models, (model) => model.name)].map(([name, versions]) => {
     const live = versions.find((version) => version.live) ?? versions[0];
-    const which = versions.length > 1 ? `${counted(versions.length, "version")}, number ${live.version} is live` : "1 version";
+    const which =
+      versions.length > 1 ? `${counted(versions.length, "version")}, number ${live.version} is live` : "1 version";
     return entry(["models", live.id], name, `${which} · ${moment(versions[0].created_at)}`);
   });
   const list = entries.length > 0 ? h("ul", { class: "entries" }, entries) : muted("None yet. Build one from a file.");
@@ -62,7 +72,9 @@ function modelList(models) {
 }
 
 function fileList(files) {
-  const entries = files.map((file) => entry(["files", file.id], fileName(file), `${counted(file.n_rows, "row")} · ${moment(file.created_at)}`));
+  const entries = files.map((file) =>
+    entry(["files", file.id], fileName(file), `${counted(file.n_rows, "row")} · ${moment(file.created_at)}`),
+  );
   return titled("Files", entries.length > 0 ? h("ul", { class: "entries" }, entries) : muted("None yet."));
 }
 
@@ -74,7 +86,11 @@ function runningJob(job) {
   const onProgress = (share) => (visit.throwIfAborted(), running.onProgress(share));
   const opening = (result) => result.model ?? (result.version && result.id);
   follow(job, running.signal, onProgress).then(
-    (result) => fill(holder, note("good", `${title}: finished. `, opening(result) && link(["models", opening(result)], "Open the model"))),
+    (result) =>
+      fill(
+        holder,
+        note("good", `${title}: finished. `, opening(result) && link(["models", opening(result)], "Open the model")),
+      ),
     (error) => fill(holder, note("info", `${title}: `, explain(error))),
   );
   return holder;
@@ -83,7 +99,12 @@ function runningJob(job) {
 /** A key for calculators may not list the models, so its holder names one. */
 function calculatorChoice() {
   const name = modelNameField({ hint: "Or follow the link that you were given." });
-  const form = h("form", { class: "stack", onsubmit }, name, row(h("button", { class: "primary" }, "Open the calculator")));
+  const form = h(
+    "form",
+    { class: "stack", onsubmit },
+    name,
+    row(h("button", { class: "primary" }, "Open the calculator")),
+  );
   function onsubmit(event) {
     event.preventDefault();
     clearMarks(form);
@@ -93,5 +114,10 @@ function calculatorChoice() {
       showAtFields(form, error);
     }
   }
-  return h("div", { class: "narrow stack" }, heading("Open a calculator", "Your key does not show files or models."), card(form));
+  return h(
+    "div",
+    { class: "narrow stack" },
+    heading("Open a calculator", "Your key does not show files or models."),
+    card(form),
+  );
 }

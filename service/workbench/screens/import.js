@@ -13,12 +13,21 @@ const open = (model) => go("models", model.id);
 export function importScreen() {
   return [
     heading("Import a model"),
-    h("div", { class: "columns" }, titled("From another clinlogit server", exportedForm()), titled("From a paper", equationForm())),
+    h(
+      "div",
+      { class: "columns" },
+      titled("From another clinlogit server", exportedForm()),
+      titled("From a paper", equationForm()),
+    ),
   ];
 }
 
 function exportedForm() {
-  const file = fileField({ label: "The exported model", hint: "The .json file from a model’s “Share” tab.", accept: ".json" });
+  const file = fileField({
+    label: "The exported model",
+    hint: "The .json file from a model’s “Share” tab.",
+    accept: ".json",
+  });
   const name = modelNameField({ required: false, hint: "Leave it empty to keep the name that it has." });
   let exported;
   file.control.addEventListener("change", async () => {
@@ -35,7 +44,12 @@ function exportedForm() {
 
 function equationForm() {
   const name = modelNameField();
-  const outcome = textField({ name: "outcome", label: "Outcome", hint: "Its column’s name in your files.", required: "Name the outcome." });
+  const outcome = textField({
+    name: "outcome",
+    label: "Outcome",
+    hint: "Its column’s name in your files.",
+    required: "Name the outcome.",
+  });
   const intercept = numberField({ label: "Intercept", signed: true, required: "Enter the intercept." });
   const terms = rowsField({
     name: "coefficients",
@@ -53,6 +67,10 @@ function equationForm() {
     const coefficients = { "(Intercept)": intercept.read(), ...byName(terms) };
     return { path: "/models/import", body: { ...named, coefficients } };
   }
-  const fields = [grid(name, outcome, intercept), terms, muted("Categories, curves and units can be imported through the API.")];
+  const fields = [
+    grid(name, outcome, intercept),
+    terms,
+    muted("Categories, curves and units can be imported through the API."),
+  ];
   return task({ fields, action: "Import the equation", working: "Importing…", call, done: open });
 }

@@ -18,7 +18,7 @@ export function signInScreen(signedIn) {
     check: (typed) => /[^ -~]/.test(typed) && UNKNOWN,
   });
   key.control.dataset.start = "";
-  const status = h("div");
+  const status = h("div", { class: "stack" });
   const submit = h("button", { class: "primary" }, "Sign in");
   const form = h("form", { class: "stack", autocomplete: "off", onsubmit }, key, status, row(submit));
 

@@ -2,9 +2,9 @@
 
 import { h } from "../lib/dom.js";
 import { stated } from "../lib/objects.js";
-import { checkField, columnField, numberField, rowsField, selectField, textField } from "../parts/fields.js";
+import { checkField, columnField, numberField, rowsField, selectField, textField, valuesOf } from "../parts/fields.js";
 import { folded, grid, muted } from "../parts/layout.js";
-import { deriveField, thresholdField, whereField } from "../parts/study-fields.js";
+import { deriveField, rowRoleFields, thresholdField, whereField } from "../parts/study-fields.js";
 import { columnOptions } from "./column-options.js";
 
 const DERIVE_HINT =
@@ -25,14 +25,12 @@ export function studyOptions(file, recipe) {
     pickers.push(columnField({ columns: columnNames(), ...options }));
     return pickers.at(-1);
   }
-  const role = (name, label, hint) => picker({ name, label, hint, value: recipe[name] });
+  const role = (options) => picker({ ...options, value: recipe[options.name] });
   const choice = (name, label, blank, choices) => selectField({ name, label, blank, choices, value: recipe[name] });
 
   const roles = {
-    patient_id: role("patient_id", "Column that identifies the patient", "If a patient can have several rows."),
-    counts: role("counts", "Column of counts", "If each row stands for that many patients."),
-    weights: role("weights", "Sampling weights", "For a survey, or a sample with unequal chances."),
-    offset: role("offset", "Offset", "A column that is added to the log-odds as it is."),
+    ...rowRoleFields(role),
+    offset: role({ name: "offset", label: "Offset", hint: "A column that is added to the log-odds as it is." }),
   };
   const plain = {
     where: whereField(recipe.where),
@@ -47,7 +45,12 @@ export function studyOptions(file, recipe) {
       ["ridge", "Ridge: shrinks all effects"],
       ["lasso", "Lasso: shrinks, and drops predictors"],
     ]),
-    penalty: numberField({ name: "penalty", label: "Penalty", hint: "For ridge and lasso. Tuned if empty.", value: recipe.penalty }),
+    penalty: numberField({
+      name: "penalty",
+      label: "Penalty",
+      hint: "For ridge and lasso. Tuned if empty.",
+      value: recipe.penalty,
+    }),
     select: choice("select", "Selection of predictors", "Keep them all", [["backward", "Backward, by AIC"]]),
     threshold: thresholdField(recipe.threshold ?? 0.5),
   };
@@ -60,11 +63,17 @@ export function studyOptions(file, recipe) {
     add: "Add an interaction",
     values: recipe.interactions,
     fieldsOf: (pair) =>
-      ["This predictor", "Depends on"].map((label, side) => picker({ label, blank: "Choose…", required: "Choose a column.", value: pair[side] })),
+      ["This predictor", "Depends on"].map((label, side) =>
+        picker({ label, blank: "Choose…", required: "Choose a column.", value: pair[side] }),
+      ),
   });
   const earlier = stated(Object.fromEntries(CARRIED_OVER.map((name) => [name, recipe[name]])));
   if (!earlier.independent_rows) delete earlier.independent_rows;
-  const keepEarlier = checkField({ label: "Keep my earlier answers about this file", hint: "Untick this to be asked again.", checked: true });
+  const keepEarlier = checkField({
+    label: "Keep my earlier answers about this file",
+    hint: "Untick this to be asked again.",
+    checked: true,
+  });
 
   function offerColumns() {
     for (const field of pickers) field.offer(columnNames());
@@ -74,8 +83,8 @@ export function studyOptions(file, recipe) {
   offerColumns();
 
   function read() {
-    const values = Object.entries({ ...plain, ...roles, derive, interactions, follow_up: followUp }).map(([name, field]) => [name, field.read()]);
-    return { ...(keepEarlier.read() && earlier), ...Object.fromEntries(values), ...columns.read() };
+    const values = valuesOf({ ...plain, ...roles, derive, interactions, follow_up: followUp });
+    return { ...(keepEarlier.read() && earlier), ...values, ...columns.read() };
   }
 
   const node = h(
@@ -85,7 +94,11 @@ export function studyOptions(file, recipe) {
     folded(
       "Study options",
       folded("Which patients", plain.where, grid(plain.missing, roles.patient_id, roles.counts, roles.weights)),
-      folded("Follow-up", muted("For the risk by a fixed time, when patients were followed for different times."), followUp),
+      folded(
+        "Follow-up",
+        muted("For the risk by a fixed time, when patients were followed for different times."),
+        followUp,
+      ),
       folded("Calculated columns", derive),
       folded("Labels, units and curves", columns),
       folded("Method", grid(plain.threshold, plain.estimator, plain.penalty, plain.select, roles.offset), interactions),
@@ -96,7 +109,12 @@ export function studyOptions(file, recipe) {
 }
 
 function followUpFields(picker, initial) {
-  const time = picker({ name: "follow_up", label: "Column with the time", hint: "Until the event, or the last contact.", value: initial.time });
+  const time = picker({
+    name: "follow_up",
+    label: "Column with the time",
+    hint: "Until the event, or the last contact.",
+    value: initial.time,
+  });
   const horizon = numberField({
     name: "follow_up.horizon",
     label: "Horizon",

@@ -19,10 +19,18 @@ export async function comparisonForm(model) {
   const rival = selectField({
     name: "models",
     label: "Compare this version with",
-    choices: [...new Set([...siblings, ...others])].map(({ id, live }) => [id, versionName(id) + (live ? " (live)" : "")]),
+    choices: [...new Set([...siblings, ...others])].map(({ id, live }) => [
+      id,
+      versionName(id) + (live ? " (live)" : ""),
+    ]),
     value: siblings.find(({ live }) => live)?.id,
   });
-  const file = otherFile(files, { label: "On the patients of", blank: "The file that both were built from", required: false });
+  const file = otherFile(files, {
+    judged: model,
+    label: "On the patients of",
+    blank: "The file that both were built from",
+    required: false,
+  });
   return task({
     fields: [grid(rival), file],
     action: "Compare",
@@ -41,8 +49,11 @@ function comparison({ models: [other, own], difference, n_rows, likelihood_ratio
   ]);
   return [
     note("info", strong(verdict(difference)), ` Both were judged on the same ${counted(n_rows, "row")}.`),
-    table("Comparison", ["Measure", versionName(other.model), "This version", "Difference"], rows),
-    likelihood_ratio && paragraph(`One model contains the other. The likelihood-ratio test of the added terms has a p-value of ${pValue(likelihood_ratio.p_value)}.`),
+    table("Comparison", ["Measure", "The other", "This version", "Difference"], rows),
+    likelihood_ratio &&
+      paragraph(
+        `One model contains the other. The likelihood-ratio test of the added terms has a p-value of ${pValue(likelihood_ratio.p_value)}.`,
+      ),
     cautions(warnings),
   ];
 }

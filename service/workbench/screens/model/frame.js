@@ -36,16 +36,27 @@ export async function modelScreen(reference, wanted, ...rest) {
   const tab = ([name, [title]]) => {
     const isCurrent = name === current;
     const href = address(["models", model.id, name]);
-    return h("a", { href, "aria-current": isCurrent && "page", "data-start": isCurrent && wanted !== undefined }, title);
+    return h(
+      "a",
+      { href, "aria-current": isCurrent && "page", "data-start": isCurrent && wanted !== undefined },
+      title,
+    );
   };
   const live = versions.find((version) => version.live);
   const state = model.live ? badge("Live", "good") : badge("Not live");
   return [
-    heading([model.name, " ", state], `The chance of ${eventOf(model)} · version ${model.version} of ${day(model.created_at)}`),
+    heading(
+      [model.name, " ", state],
+      `The chance of ${eventOf(model)} · version ${model.version} of ${day(model.created_at)}`,
+    ),
     h("nav", { class: "tabs", "aria-label": "This model" }, [...TABS].map(tab)),
     !model.live &&
       current !== "versions" &&
-      note("info", `The calculator’s link and other programs still use version ${live.version}. `, link(["models", model.id, "versions"], "Compare them, or make this one live")),
+      note(
+        "info",
+        `The calculator’s link and other programs still use version ${live.version}. `,
+        link(["models", model.id, "versions"], "Compare them, or make this one live"),
+      ),
     await contentOf(TABS.get(current)[1], model, versions, ...rest),
   ];
 }

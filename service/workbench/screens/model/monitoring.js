@@ -2,7 +2,7 @@
 
 import { path, read } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
-import { count, counted, fixed, labelOf, percent } from "../../lib/format.js";
+import { count, counted, day, fixed, labelOf, percent } from "../../lib/format.js";
 import { go } from "../../lib/visit.js";
 import { selectField } from "../../parts/fields.js";
 import { badge, grid, httpCalls, muted, note, paragraph, qualified, table, tiles, titled } from "../../parts/layout.js";
@@ -10,7 +10,13 @@ import { allMeasures, headline, inWords, measured } from "../../parts/performanc
 import { cautions, explain } from "../../parts/refusals.js";
 import { task } from "../../parts/task.js";
 
-const PERIODS = [["day", "Day"], ["week", "Week"], ["month", "Month"], ["quarter", "Quarter"], ["year", "Year"]];
+const PERIODS = [
+  ["day", "Day"],
+  ["week", "Week"],
+  ["month", "Month"],
+  ["quarter", "Quarter"],
+  ["year", "Year"],
+];
 
 export async function monitoringTab(model) {
   const period = selectField({ label: "By", choices: PERIODS, value: "month" });
@@ -22,13 +28,17 @@ export async function monitoringTab(model) {
   const history = h("div", {}, overTime(found.periods));
   period.control.addEventListener("input", async () => {
     const asked = period.read();
-    const content = await read(call()).then(({ periods }) => overTime(periods), (error) => note("error", explain(error)));
+    const content = await read(call()).then(
+      ({ periods }) => overTime(periods),
+      (error) => note("error", explain(error)),
+    );
     if (asked === period.read()) fill(history, content);
     http.refresh();
   });
   return [
     titled("In use", volume(found), cautions(found.warnings)),
-    found.metrics && titled("How its predictions turned out", headline(found), inWords(found, model.threshold), allMeasures(found)),
+    found.metrics &&
+      titled("How its predictions turned out", headline(found), inWords(found, model.threshold), allMeasures(found)),
     titled("Are the patients still alike?", drift(model, found.drift)),
     titled("Over time", grid(period), history),
     found.n_outcomes > 0 && titled("Learn from these patients", asFile(model)),
@@ -39,7 +49,9 @@ export async function monitoringTab(model) {
 function nothingYet() {
   return titled(
     "Nothing to monitor yet",
-    paragraph("This page shows whether new patients still resemble those that the model learned from, and how its predictions turned out."),
+    paragraph(
+      "This page shows whether new patients still resemble those that the model learned from, and how its predictions turned out.",
+    ),
     muted(
       "It fills when a record system or a script asks this version for risks with a patient’s identifier, and later reports the outcome. " +
         "The calculator and scored files store nothing, so they do not count.",
@@ -56,20 +68,29 @@ function volume({ n_predictions, n_subjects, n_outcomes, n_events, mean_probabil
 }
 
 function drift(model, inputs) {
-  const verdict = ({ drifted }) => (drifted == null ? "Not known" : drifted ? badge("Shifted", "caution") : badge("No clear shift", "good"));
-  const rows = inputs.map((input) => [labelOf(model, input.column), verdict(input), fixed(input.psi), count(input.n_extrapolated), count(input.n_missing)]);
-  return table("Shifts", ["Predictor", "Against the original patients", "Shift (PSI)", "Out of range", "Missing"], rows);
+  const verdict = ({ drifted }) =>
+    drifted == null ? "Not known" : drifted ? badge("Shifted", "caution") : badge("No clear shift", "good");
+  const rows = inputs.map((input) => [
+    labelOf(model, input.column),
+    verdict(input),
+    fixed(input.psi),
+    count(input.n_extrapolated),
+    count(input.n_missing),
+  ]);
+  return table("Shifts", ["Predictor", "Against the originals", "Shift (PSI)", "Out of range", "Missing"], rows);
 }
 
 function overTime(periods) {
-  const rows = periods.toReversed().map((period) => [
-    period.start,
-    count(period.n_predictions),
-    percent(period.mean_probability),
-    qualified(count(period.n_outcomes), counted(period.n_events, "event")),
-    measured(period, "auc"),
-    measured(period, "observed_expected"),
-  ]);
+  const rows = periods
+    .toReversed()
+    .map((period) => [
+      day(`${period.start}T12:00`),
+      count(period.n_predictions),
+      percent(period.mean_probability),
+      qualified(count(period.n_outcomes), counted(period.n_events, "event")),
+      measured(period, "auc"),
+      measured(period, "observed_expected"),
+    ]);
   return table("Periods", ["From", "Predictions", "Average risk", "Outcomes", "AUC", "Observed ÷ expected"], rows);
 }
 

@@ -17,7 +17,9 @@ export function predictorsTab(model) {
       !hasAny && paragraph("The model has no predictor, so it gives everyone the same risk."),
       dropped.length > 0 && paragraph(`Selection dropped ${listed(dropped)}.`),
       coefficients(model),
-      muted("An odds ratio here is for one unit, or against the first category. A curve’s terms mean little one by one."),
+      muted(
+        "An odds ratio here is for one unit, or against the first category. A curve’s terms mean little one by one.",
+      ),
     ),
     httpCalls(() => [{ path: path`/models/${model.id}` }, plotCall(model, "forest")]),
   ];
@@ -29,11 +31,17 @@ function oddsRatios(model) {
 }
 
 function riskCurve(model) {
-  const choices = model.inputs.map(({ name }) => [name, labelOf(model, name)]);
+  const drawable = model.inputs.filter((input) => input.levels || input.range || input.fences);
+  if (drawable.length === 0) return null;
+  const choices = drawable.map(({ name }) => [name, labelOf(model, name)]);
   const predictor = selectField({ label: "Predictor", choices });
   const holder = h("div");
   const caption = "The other predictors are held at typical values.";
-  const draw = () => fill(holder, plot(model, "curve", { x: predictor.read(), patients: false }, "The risk over one predictor", caption));
+  const draw = () =>
+    fill(
+      holder,
+      plot(model, "curve", { x: predictor.read(), patients: false }, "The risk over one predictor", caption),
+    );
   predictor.control.addEventListener("input", draw);
   draw();
   return titled("How the risk changes", grid(predictor), holder);
@@ -43,7 +51,9 @@ function coefficients(model) {
   const rows = model.coefficients.map((term) => [
     labelOf(model, term.term),
     qualified(figure(term.estimate), span([term.lower, term.upper], figure)),
-    term.term === "(Intercept)" ? "" : qualified(ratio(term.odds_ratio), span([term.odds_ratio_lower, term.odds_ratio_upper], ratio)),
+    term.term === "(Intercept)"
+      ? ""
+      : qualified(ratio(term.odds_ratio), span([term.odds_ratio_lower, term.odds_ratio_upper], ratio)),
     pValue(term.p_value),
   ]);
   return table("Coefficients", ["Term", "Coefficient", "Odds ratio", "p"], rows);

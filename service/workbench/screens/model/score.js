@@ -21,17 +21,30 @@ const RESULT_COLUMNS = [
 
 export async function scoreTab(model) {
   const file = otherFile(await listFiles());
-  const identifier = columnField({ name: "id_column", label: "Column to copy beside each risk", hint: "Such as the patient’s number." });
+  const identifier = columnField({
+    name: "id_column",
+    label: "Column to copy beside each risk",
+    hint: "Such as the patient’s number.",
+  });
   file.onColumns(identifier.offer);
   const saveAs = `${model.name}-risks.csv`;
   const form = task({
     fields: [muted(`The file needs the columns ${listed(model.inputs.map(({ name }) => name))}.`), file, identifier],
     action: "Score the file",
     working: "Scoring the file…",
-    call: () => ({ path: "/predict", body: stated({ model: model.id, ...file.read(), id_column: identifier.read() }), accept: "text/csv", saveAs }),
+    call: () => ({
+      path: "/predict",
+      body: stated({ model: model.id, ...file.read(), id_column: identifier.read() }),
+      accept: "text/csv",
+      saveAs,
+    }),
     done(csv) {
       save(csv, saveAs);
-      return note("good", `Saved as ${saveAs}, among your downloads. `, button("Save it again", () => save(csv, saveAs), "quiet"));
+      return note(
+        "good",
+        `Saved as ${saveAs}, among your downloads. `,
+        button("Save it again", () => save(csv, saveAs), "quiet"),
+      );
     },
   });
   const legend = table("Columns of the result", ["Column", "Holds"], RESULT_COLUMNS);

@@ -33,13 +33,25 @@ export function shareTab(model) {
 
 function keyForm() {
   const check = (name) => !/^\w[\w.@-]{0,63}$/.test(name) && "Use letters (a to z), digits, - and _, and no spaces.";
-  const holder = textField({ name: "name", label: "Who will hold it", hint: "Such as ward-7.", required: "Name the holder.", check });
+  const holder = textField({
+    name: "name",
+    label: "Who will hold it",
+    hint: "Such as ward-7.",
+    required: "Name the holder.",
+    check,
+  });
   return task({
-    fields: [muted("Such a key opens every model’s calculator, and no file or report. Only an administrator’s key can make one."), holder],
+    fields: [
+      muted(
+        "Such a key opens every model’s calculator, and no file or report. Only an administrator’s key can make one.",
+      ),
+      holder,
+    ],
     action: "Make the key",
     working: "Making the key…",
     call: () => ({ path: "/keys", body: { name: holder.read(), scopes: ["predict"] } }),
-    done: ({ key }) => note("good", paragraph("Copy it now, as it is shown only once:"), h("code", { class: "copyable" }, key)),
+    done: ({ key }) =>
+      note("good", paragraph("Copy it now, as it is shown only once:"), h("code", { class: "copyable" }, key)),
   });
 }
 
@@ -56,5 +68,11 @@ function exportForm(model) {
     save(content, saveAs);
     return note("good", `Saved as ${saveAs}, among your downloads.`);
   }
-  return task({ fields: [format, muted("An export holds no patient’s row.")], action: "Export", working: "Exporting…", call, done });
+  return task({
+    fields: [format, muted("An export holds no patient’s row.")],
+    action: "Export",
+    working: "Exporting…",
+    call,
+    done,
+  });
 }
