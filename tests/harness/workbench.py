@@ -37,6 +37,12 @@ class Workbench:
     def follow(self, name):
         self.page.get_by_role("link", name=name, exact=True).click()
 
+    def type(self, *texts):
+        """Into the field that has the focus, and those that follow it."""
+        for text in texts:
+            self.page.keyboard.type(text)
+            self.page.keyboard.press("Tab")
+
     def unfold(self, *titles):
         for title in titles:
             self.page.locator("summary", has_text=title).first.click()

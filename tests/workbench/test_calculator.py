@@ -4,7 +4,7 @@ import pytest
 from harness.data import as_csv, clinic, unique
 from playwright.sync_api import expect
 
-PATIENT = {"age": 61.75, "ldl": 3.125, "smoker": 1, "ward": "south"}
+PATIENT = {"age": 61.75, "ldl": 3.25, "smoker": 1, "ward": "south"}
 
 
 @pytest.fixture(scope="module")
@@ -28,8 +28,7 @@ def model(lite, study):
 def enter_patient(user):
     """By keyboard alone."""
     user.field("Age").focus()
-    user.page.keyboard.type("61.75\t3,125\tY\tsouth")
-    user.page.keyboard.press("Tab")
+    user.type("61.75", "3,25", "Y", "south")
     user.page.keyboard.press("Enter")
 
 

@@ -96,7 +96,7 @@ def test_the_study_options_reach_the_model_and_a_script_can_take_over(open_workb
     user.unfold("Study options", "Which patients", "Calculated columns", "Labels, units and curves", "Method")
     user.field("Only the rows where").fill("wart != 'west'")
     user.press("Add a column")
-    user.page.keyboard.type("log_ldl\tlog(ldl)")
+    user.type("log_ldl", "log(ldl)")
     age = user.page.get_by_role("group", name="age", exact=True)
     age.get_by_label("Label").fill("The patient's age")
     age.get_by_label("Use as").select_option(label="Curve with 3 knots")

@@ -42,8 +42,8 @@ export function otherFile(files, { judged, ...options } = {}) {
   const extrapolate = extrapolateField();
 
   const pickers = [];
-  function picker(described) {
-    pickers.push(columnField({ blank: "As for the model", ...described }));
+  function picker(attributes) {
+    pickers.push(columnField({ blank: "As for the model", ...attributes }));
     return pickers.at(-1);
   }
   const roles = judged ? rowRoleFields(picker) : {};
@@ -93,6 +93,6 @@ function followUpField(picker, model) {
     label: "Follow-up",
     hint: "The column with the time, in the model’s unit.",
   });
-  const read = () => time.read() && { ...model.recipe?.follow_up, time: time.read(), horizon: model.horizon };
-  return { node: time.node, read };
+  const followUp = () => time.read() && { ...model.recipe?.follow_up, time: time.read(), horizon: model.horizon };
+  return { node: time.node, read: followUp };
 }

@@ -76,7 +76,8 @@ export function inWords({ metrics, intervals }, threshold) {
     auc != null &&
       paragraph(
         strong("Ranking. "),
-        `Of two patients, one with the event and one without, it gave the higher risk to the right one in ${percent(auc)} of pairs. `,
+        "Of two patients, one with the event and one without, ",
+        `it gave the higher risk to the right one in ${percent(auc)} of pairs. `,
         "Tossing a coin gives 50%.",
       ),
     metrics.calibration_slope != null &&
@@ -96,16 +97,16 @@ function calibrationWords(metrics, intervals) {
   const { calibration_slope: slope, observed_expected: ratio } = metrics;
   const maybe = (name, ideal) =>
     intervals[name]?.[0] <= ideal && ideal <= intervals[name][1] ? ", though that may be chance" : "";
+  const slopeDoubt = maybe("calibration_slope", 1);
   const too = (value) => (value > 0.8 && value < 1.25 ? "a little too" : "too");
   const level = (side) =>
-    `Overall they were ${too(ratio)} ${side}: ${count(100 * ratio)} events happened for every 100 expected${maybe("calibration_intercept", 0)}.`;
+    `Overall they were ${too(ratio)} ${side}: ` +
+    `${count(100 * ratio)} events happened for every 100 expected${maybe("calibration_intercept", 0)}.`;
   const faults = [
     ratio > 1.1 && level("low"),
     ratio != null && ratio < 0.9 && level("high"),
-    slope < 0.9 &&
-      `They were ${too(slope)} extreme, the high ones too high and the low ones too low${maybe("calibration_slope", 1)}.`,
-    slope > 1.1 &&
-      `They were ${too(slope)} timid: patients differed more than their risks said${maybe("calibration_slope", 1)}.`,
+    slope < 0.9 && `They were ${too(slope)} extreme, with high risks too high and low risks too low${slopeDoubt}.`,
+    slope > 1.1 && `They were ${too(slope)} timid: patients differed more than their risks said${slopeDoubt}.`,
   ].filter(Boolean);
   return faults.join(" ") || "Their average and their spread were close to what happened.";
 }

@@ -11,6 +11,7 @@ const OWN_WORDS = new Map([
   ["model_not_found", "There is no such model. It may have been deleted, or its name may be misspelt."],
   ["dataset_not_found", "There is no such file. It may have been deleted."],
   ["dataset_deleted", "The file that this model was built from has been deleted, and this needs it."],
+  ["version_is_live", "This version is live. Make another one live first, or delete the others first."],
   ["binding_missing", "Record systems use the live version, and this one is not yet connected to them. Ask IT."],
 ]);
 

@@ -111,7 +111,7 @@ function predictorsField(file, recipe) {
     if (target.type === "radio") boxes.forEach((box) => (box.control.checked = mode.read() === "usable"));
   });
 
-  function read() {
+  function choice() {
     const ticked = offered.filter((name) => boxes.get(name).read());
     if (ticked.length === 0) throw new FieldFault(mode.node, "Tick at least one column.");
     return mode.read() === "ticked"
@@ -119,5 +119,5 @@ function predictorsField(file, recipe) {
       : { exclude: offered.filter((name) => !ticked.includes(name)) };
   }
 
-  return { node: mode.node, read, offer: (names) => fill(list, (offered = names).map(boxOf)) };
+  return { node: mode.node, read: choice, offer: (names) => fill(list, (offered = names).map(boxOf)) };
 }

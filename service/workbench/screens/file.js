@@ -44,7 +44,8 @@ export function openUploaded(file) {
 export async function fileScreen(id) {
   const call = { path: path`/datasets/${id}` };
   const file = await read(call);
-  const size = `${counted(file.n_rows, "row")} and ${counted(file.columns.length, "column")} · ${moment(file.created_at)}`;
+  const size = `${counted(file.n_rows, "row")} and ${counted(file.columns.length, "column")}`;
+  const subtitle = `${size} · ${moment(file.created_at)}`;
   const rows = file.columns.map((column) => [
     qualified(column.name, column.label ?? (column.repeats && `“${column.repeats}” in the file`)),
     badge(TYPES[column.type], column.type === "mixed" ? "caution" : ""),
@@ -54,7 +55,7 @@ export async function fileScreen(id) {
   return [
     heading(
       fileName(file),
-      size,
+      subtitle,
       link(["build", file.id], "Build a model", "button primary"),
       button("Delete", () => askToDelete(file)),
     ),

@@ -52,7 +52,8 @@ function comparison({ models: [other, own], difference, n_rows, likelihood_ratio
     table("Comparison", ["Measure", "The other", "This version", "Difference"], rows),
     likelihood_ratio &&
       paragraph(
-        `One model contains the other. The likelihood-ratio test of the added terms has a p-value of ${pValue(likelihood_ratio.p_value)}.`,
+        "One model contains the other. ",
+        `The likelihood-ratio test of the added terms has a p-value of ${pValue(likelihood_ratio.p_value)}.`,
       ),
     cautions(warnings),
   ];

@@ -50,11 +50,13 @@ function nothingYet() {
   return titled(
     "Nothing to monitor yet",
     paragraph(
-      "This page shows whether new patients still resemble those that the model learned from, and how its predictions turned out.",
+      "This page shows whether new patients still resemble those that the model learned from, ",
+      "and how its predictions turned out.",
     ),
     muted(
-      "It fills when a record system or a script asks this version for risks with a patient’s identifier, and later reports the outcome. " +
-        "The calculator and scored files store nothing, so they do not count.",
+      "It fills when a record system or a script asks this version for risks with a patient’s identifier, ",
+      "and later reports the outcome. ",
+      "The calculator and scored files store nothing, so they do not count.",
     ),
   );
 }

@@ -68,7 +68,8 @@ export async function trustTab(model) {
 function firstTest(model) {
   const form = task({
     fields: paragraph(
-      "A model looks too good on the patients that it learned from. The test judges it on patients who were held out.",
+      "A model looks too good on the patients that it learned from. ",
+      "The test judges it on patients who were held out.",
     ),
     action: "Test the model",
     working: "Testing the model…",
