@@ -48,10 +48,10 @@ def predict() -> Iterator[Race]:
             np.testing.assert_allclose(mlserver.post(*many[1:])["outputs"][0]["data"][1::2], risks, atol=1e-9)
             np.testing.assert_allclose(bentoml.post(*matrix[1:]), risks, atol=1e-9)
             for work, path, body, peer, target in [
-                ("`/predict`, one patient", "/predict", ONE_PATIENT, one, 4),
-                ("`/predict`, 1,000 patients", "/predict", {"model": "risk", "patients": PATIENTS}, matrix, 1.5),
-                ("`/v2` infer, 1,000 rows", INFER, tensor(ROWS, "probability"), many, 2),
-                ("`/predict` with a subject, stored", "/predict", ONE_PATIENT | {"subjects": [f"p{SERIAL}"]}, one, 1.5),
+                ("`/predict`, one patient", "/predict", ONE_PATIENT, one, 6),
+                ("`/predict`, 1,000 patients", "/predict", {"model": "risk", "patients": PATIENTS}, matrix, 2.5),
+                ("`/v2` infer, 1,000 rows", INFER, tensor(ROWS, "probability"), many, 2.5),
+                ("`/predict` with a subject, stored", "/predict", ONE_PATIENT | {"subjects": [f"p{SERIAL}"]}, one, 2.5),
             ]:
                 # In turns, so that a machine whose speed wanders favours neither.
                 ours, theirs = zip(*((cost(service, path, body), cost(*peer)) for _ in range(TURNS)), strict=True)

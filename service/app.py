@@ -23,7 +23,7 @@ from service.api.dispatch import DirectDispatch
 from service.api.documentation import DESCRIPTION, TAGS, complete, page_routes
 from service.api.keys import admin_key
 from service.api.memory import MemoryBudget
-from service.api.observing import Observed
+from service.api.observing import RequestObserver
 from service.api.problems import problem
 from service.api.routers import (
     audit,
@@ -100,7 +100,7 @@ def create_served_app() -> ASGIApp:
     stack: ASGIApp = DirectDispatch(create_app(), PREDICTING_ROUTES)
     if origins := settings.cors_origins:
         stack = CORSMiddleware(stack, origins, ["GET", "POST"], ["Authorization", "Content-Type"])
-    return Observed(stack, log_requests=settings.log_requests)
+    return RequestObserver(stack, log_requests=settings.log_requests)
 
 
 def create_app() -> FastAPI:

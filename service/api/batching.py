@@ -8,10 +8,10 @@ import asyncio
 from service.api.loop_limits import FEW_PATIENTS, READING_SECONDS
 from service.modeling.predict.deadline import Deadline
 from service.modeling.predict.scoring import MOST_SUMMED_SINGLY
-from service.operations.predicting import Predicting, Scored, predict_together
+from service.operations.predicting import PredictRequest, Scored, predict_together
 from service.store.models import Version
 
-Waiting = tuple[Predicting, asyncio.Future[Scored | None]]
+WaitingRequest = tuple[PredictRequest, asyncio.Future[Scored | None]]
 Alike = tuple[Version, bool, float | None, bool]
 """Requests share a scoring call if they have the same model, `extrapolate`, `threshold` and `explain`."""
 
@@ -24,9 +24,9 @@ class Batcher:
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
-        self._batches: dict[Alike, list[Waiting]] = {}
+        self._batches: dict[Alike, list[WaitingRequest]] = {}
 
-    def predict(self, version: Version, request: Predicting) -> asyncio.Future[Scored | None]:
+    def predict(self, version: Version, request: PredictRequest) -> asyncio.Future[Scored | None]:
         """The predictions of a request for few patients, or None if it is to be scored on its own."""
         if not self._batches:
             self._loop.call_soon(self._score_batches)
@@ -42,7 +42,7 @@ class Batcher:
                 _score(version, waiting[start : start + MOST_REQUESTS])
 
 
-def _score(version: Version, waiting: list[Waiting]) -> None:
+def _score(version: Version, waiting: list[WaitingRequest]) -> None:
     try:
         results = predict_together(version, [request for request, _ in waiting], Deadline(READING_SECONDS))
     except Exception:

@@ -16,7 +16,7 @@ from service.store.database import Database
 from service.store.keys import holder_of
 
 Value = TypeVar("Value")
-Lookup = tuple[Callable[[Database, Any], Any], Hashable]
+EntryKey = tuple[Callable[[Database, Any], Any], Hashable]
 """A function that loads a value, and what to ask it for."""
 
 POLL_SECONDS = 0.5
@@ -44,7 +44,7 @@ class Cache:
     def __init__(self, settings: Settings) -> None:
         self._database, self._max_stale_seconds = Database(settings), settings.max_stale_seconds
         self._threads = ThreadPoolExecutor(LOADING_THREADS)
-        self._entries: dict[Lookup, _Entry] = {}
+        self._entries: dict[EntryKey, _Entry] = {}
         self._generations = itertools.count()
         self._generation = next(self._generations)
         self._revision = self._database.revision()
@@ -101,10 +101,12 @@ class Cache:
 
     def _reload_outdated(self) -> None:
         """Keys come first: if the database goes away midway, a revoked key should be gone already."""
-        outdated = [lookup for lookup, entry in self._entries.copy().items() if entry.generation != self._generation]
-        for lookup in sorted(outdated, key=lambda lookup: lookup[0] is not holder_of):
+        outdated = [
+            entry_key for entry_key, entry in self._entries.copy().items() if entry.generation != self._generation
+        ]
+        for entry_key in sorted(outdated, key=lambda entry_key: entry_key[0] is not holder_of):
             try:
-                self._load(lookup)
+                self._load(entry_key)
             except Unavailable:
                 raise
             except ServiceError:
@@ -112,20 +114,20 @@ class Cache:
             except Exception as failure:
                 log_failure(failure)
 
-    async def _load_in_thread(self, lookup: Lookup) -> Any:
-        return await asyncio.wrap_future(self._threads.submit(self._load, lookup))
+    async def _load_in_thread(self, entry_key: EntryKey) -> Any:
+        return await asyncio.wrap_future(self._threads.submit(self._load, entry_key))
 
-    def _load(self, lookup: Lookup) -> Any:
-        (load, key), generation = lookup, self._generation
+    def _load(self, entry_key: EntryKey) -> Any:
+        (load, key), generation = entry_key, self._generation
         try:
             value = load(self._database, key)
         except Unavailable:
             raise
         except Exception:
-            self._entries.pop(lookup, None)
+            self._entries.pop(entry_key, None)
             raise
         if generation == self._generation:  # Else a change overlapped the load, which may have missed it.
-            self._entries[lookup] = _Entry(value, generation)
+            self._entries[entry_key] = _Entry(value, generation)
             for oldest in list(self._entries)[:-MOST_ENTRIES]:
                 self._entries.pop(oldest, None)
         return value

@@ -18,7 +18,7 @@ MOST_HEAD_BYTES = 2**16
 class _JoinedWrites:
     """A transport that sends what was written in one turn of the event loop together.
 
-    Uvicorn writes an answer's head and body apart, and the second system call costs a tenth of a prediction.
+    Uvicorn writes an answer's head and body apart, and the second system call costs a twentieth of a prediction.
     """
 
     def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
@@ -40,8 +40,8 @@ class _JoinedWrites:
 
     def _flush(self) -> None:
         pending, self._pending = self._pending, []
-        if not self.is_closing():
-            self._transport.writelines(pending)
+        if pending and not self.is_closing():
+            self._transport.write(b"".join(pending))
 
 
 class Connection(HttpToolsProtocol):

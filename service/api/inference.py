@@ -53,7 +53,7 @@ class RequestedOutput(Schema):
     parameters: dict[str, Any] | None = None
 
 
-class Inference(Schema):
+class InferenceRequest(Schema):
     inputs: list[Tensor] = Field(max_length=MOST_TENSORS)
     """One for each of the model's inputs, by name. If all are numbers, one of the shape [patients, inputs] will do."""
     outputs: list[RequestedOutput] | None = Field(None, max_length=10)
@@ -85,12 +85,12 @@ def metadata(version: Version) -> dict[str, Any]:
     }
 
 
-def read_inference(body: bytes, json_length: str) -> tuple[Inference, memoryview]:
+def read_inference(body: bytes, json_length: str) -> tuple[InferenceRequest, memoryview]:
     """The request, and the binary inputs that follow it. `json_length` is the header's value, or empty."""
     length = json_length or str(len(body))
     if not (length.isascii() and length.isdigit() and len(length) < 16 and int(length) <= len(body)):
         raise Unusable("bad_tensor", f"{JSON_LENGTH} must be the length of the JSON at the start of the body.")
-    return validated(Inference, _parse_with_nan(body[: int(length)])), memoryview(body)[int(length) :]
+    return validated(InferenceRequest, _parse_with_nan(body[: int(length)])), memoryview(body)[int(length) :]
 
 
 def _parse_with_nan(text: bytes) -> Any:
@@ -110,7 +110,7 @@ def infer_large_body(context: Context, body: bytes, version: Version, json_lengt
 
 
 def infer(
-    version: Version, request: Inference, binary: memoryview, limits: Limits, deadline: Deadline = NO_DEADLINE
+    version: Version, request: InferenceRequest, binary: memoryview, limits: Limits, deadline: Deadline = NO_DEADLINE
 ) -> tuple[bytes, list[bytes]]:
     """The answer's JSON, and the binary outputs that follow it."""
     model, options = version.model, request.parameters or DEFAULT_OPTIONS
@@ -160,7 +160,7 @@ def _labels(model: Model) -> NDArray[Any]:
     return labels if labels.dtype.kind in "bif" else np.array(list(map(str, model.outcome.labels)), object)
 
 
-def _patients(design: Design, request: Inference, binary: memoryview, deadline: Deadline) -> Patients:
+def _patients(design: Design, request: InferenceRequest, binary: memoryview, deadline: Deadline) -> Patients:
     names, inputs, n_patients = design.input_names, request.inputs, request.n_patients
     if len(inputs) == 1 and inputs[0].name not in names and inputs[0].shape[1:] == [len(names)]:
         if "BYTES" in map(_datatype, design.inputs):

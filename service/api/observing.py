@@ -33,7 +33,7 @@ DATABASE_UP = Gauge("clinlogit_database_up", "Whether the database answers.", mu
 JOBS = Gauge("clinlogit_jobs", "Jobs in the database.", ["status"], multiprocess_mode="mostrecent")
 
 
-class Observed:
+class RequestObserver:
     """Middleware. It names the route and never the URL, which may name a subject."""
 
     def __init__(self, app: ASGIApp, log_requests: bool) -> None:

@@ -33,19 +33,23 @@ RESOURCES = frozenset({"dataset", "model", "name", "evaluation", "prediction", "
 
 @dataclass(frozen=True)
 class Needs:
-    """`basic` lets a browser in. `upload` lifts the limit on the body. `render` gives a protocol's own error form.
+    """What a route asks of its callers, as a decorator of its endpoint.
 
-    `job` lets `call.run` honour `Prefer: respond-async`. Every `Database.writing` is audited by itself. A route or
-    operation that answers with patient-level data first calls `store.audit.disclose`.
+    Every `Database.writing` is audited by itself. A route or operation that answers with patient-level data first calls
+    `store.audit.disclose`.
     """
 
     scope: Right
     basic: bool = False
+    """Takes the key by HTTP Basic too, so that a browser can ask for it."""
     upload: bool = False
+    """The body may be as long as an uploaded file."""
     job: bool = False
+    """Lets `call.run` honour `Prefer: respond-async`."""
     signed: bool = False
     """Lets in a CDS Hooks client with a signed token."""
     render: Callable[[ServiceError], Response] = problem
+    """Gives an error the form of the route's protocol."""
 
     def __call__(self, endpoint: Endpoint) -> Endpoint:
         vars(endpoint)["needs"] = self

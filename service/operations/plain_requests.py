@@ -16,14 +16,14 @@ from msgspec.structs import asdict, astuple
 
 from service.modeling.design.design import Design
 from service.modeling.predict.patients import FlatRecords, takes_numbers
-from service.operations.predicting import Predicting
+from service.operations.predicting import PredictRequest
 from service.schema import parse_json, validated
 from service.store.models import REFERENCE, Version
 
 MODEL = re.compile(rf'"model"\s*:\s*"({REFERENCE.pattern})"'.encode())
 Measurement = float | str | bool | None
 Level = str | bool | Annotated[int, msgspec.Meta(ge=-(2**53), le=2**53)] | None
-OPTIONS = [(name, msgspec.Raw, None) for name in Predicting.model_fields if name != "patients"]
+OPTIONS = [(name, msgspec.Raw, None) for name in PredictRequest.model_fields if name != "patients"]
 
 _decoders: WeakKeyDictionary[Version, msgspec.json.Decoder[Any]] = WeakKeyDictionary()
 
@@ -33,7 +33,7 @@ def likely_model(body: bytes) -> str | None:
     return found[1].decode() if (found := MODEL.search(body)) else None
 
 
-def parse_plain(body: bytes, version: Version) -> Predicting | None:
+def parse_plain(body: bytes, version: Version) -> PredictRequest | None:
     """The request, if each patient has a number, a level or null for each of this version's inputs."""
     try:
         if version not in _decoders:
@@ -44,7 +44,7 @@ def parse_plain(body: bytes, version: Version) -> Predicting | None:
     patients = fields.pop("patients")
     records = FlatRecords(list(chain.from_iterable(map(astuple, patients))), len(patients))
     options = {name: parse_json(bytes(raw)) for name, raw in fields.items() if raw is not None}
-    return validated(Predicting, options | {"patients": records})
+    return validated(PredictRequest, options | {"patients": records})
 
 
 def _decoder(design: Design) -> msgspec.json.Decoder[Any]:

@@ -24,7 +24,7 @@ from service.store.models import Version, find_model
 from service.store.new_predictions import NewPredictions, Retry, find_answered
 
 
-class Predicting(OnModel):
+class PredictRequest(OnModel):
     # The design checks each value, far faster than a schema would.
     patients: Annotated[list[dict[str, Any]] | None, SkipValidation] = None
     """A value is a number, a level, `{value, unit}`, or null where the model imputes. Other keys are ignored."""
@@ -68,7 +68,7 @@ class Horizon(TypedDict, total=False):
     horizon_unit: str
 
 
-class Predicted(Horizon):
+class PredictResponse(Horizon):
     """With a `horizon`, each probability is that of the event by then, in the unit of the model's follow-up time."""
 
     model: str
@@ -88,7 +88,7 @@ class Scored:
     values: Floats
     logits: Floats
 
-    def answer(self) -> Predicted:
+    def answer(self) -> PredictResponse:
         return predicted(self.version, self.threshold, self.predictions)
 
     def to_store(self, subjects: list[str], retry: Retry | None) -> NewPredictions:
@@ -96,7 +96,9 @@ class Scored:
         return NewPredictions(model, subjects, self.values, self.logits, self.threshold, self.predictions, retry)
 
 
-def predict_patients(version: Version, request: Predicting, limits: Limits, deadline: Deadline = NO_DEADLINE) -> Scored:
+def predict_patients(
+    version: Version, request: PredictRequest, limits: Limits, deadline: Deadline = NO_DEADLINE
+) -> Scored:
     model, records = version.model, request.patients or []
     check_batch(len(records), model.design.width, limits)
     patients, threshold = from_records(model.design, records, deadline), model.threshold(request.threshold)
@@ -105,7 +107,7 @@ def predict_patients(version: Version, request: Predicting, limits: Limits, dead
     return Scored(version, threshold, found, patients.values, scores.logit)
 
 
-def predict_together(version: Version, requests: list[Predicting], deadline: Deadline) -> list[Scored | None]:
+def predict_together(version: Version, requests: list[PredictRequest], deadline: Deadline) -> list[Scored | None]:
     """Requests with the same options, in one scoring call.
 
     One with a fault or a gap gets None, and is then scored on its own, so that its answer owes nothing to the others.
@@ -131,7 +133,7 @@ def already_answered() -> Conflict:
     return Conflict("changed_meanwhile", "A call with this Idempotency-Key was stored and erased meanwhile. Try again.")
 
 
-def first_answer(database: Database, retry: Retry, refusal: ServiceError) -> Predicted:
+def first_answer(database: Database, retry: Retry, refusal: ServiceError) -> PredictResponse:
     """What the first call with this Idempotency-Key was told. If there was none, `refusal` stands.
 
     A retry may be refused where its first attempt was not, since another version may have gone live between them.
@@ -153,7 +155,7 @@ def check_batch(n_patients: int, width: int, limits: Limits) -> None:
         raise Unusable("too_many_patients", detail)
 
 
-def predicted(version: Version, threshold: float, found: list[Prediction]) -> Predicted:
+def predicted(version: Version, threshold: float, found: list[Prediction]) -> PredictResponse:
     outcome = version.model.outcome
     return {
         "model": version.id,

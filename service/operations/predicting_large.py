@@ -9,7 +9,13 @@ from typing_extensions import TypedDict
 from service.errors import Conflict, Unusable
 from service.operations.context import Context
 from service.operations.plain_requests import parse_plain
-from service.operations.predicting import Predicted, Predicting, already_answered, first_answer, predict_patients
+from service.operations.predicting import (
+    PredictRequest,
+    PredictResponse,
+    already_answered,
+    first_answer,
+    predict_patients,
+)
 from service.schema import parse_json, validated
 from service.store.models import Version
 from service.store.new_predictions import Retry, save_calls
@@ -40,13 +46,13 @@ def outline_request(context: Context, body: bytes) -> Outline:
     with suppress(ValueError, RecursionError):
         envelope = msgspec.json.decode(body, type=_Envelope)
         return Outline(model=envelope.model, has_patients=True, has_subjects=envelope.subjects != NULL)
-    request = validated(Predicting, parse_json(body))
+    request = validated(PredictRequest, parse_json(body))
     model = request.model[:LONGEST_REFERENCE]
     return Outline(model=model, has_patients=request.dataset is None, has_subjects=bool(request.subjects))
 
 
-def predict_large_body(context: Context, body: bytes, version: Version, idempotency_key: str) -> Predicted:
-    request = parse_plain(body, version) or validated(Predicting, parse_json(body))
+def predict_large_body(context: Context, body: bytes, version: Version, idempotency_key: str) -> PredictResponse:
+    request = parse_plain(body, version) or validated(PredictRequest, parse_json(body))
     retry = Retry.of(idempotency_key, body) if request.subjects else None
     try:
         scored = predict_patients(version, request, context.settings)

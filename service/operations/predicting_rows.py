@@ -16,7 +16,7 @@ from service.modeling.predict.scoring import Scores, score
 from service.modeling.spec.model import Model
 from service.modeling.spec.recipe import DataOptions
 from service.operations.context import Context
-from service.operations.predicting import Predicting, check_batch, predicted
+from service.operations.predicting import PredictRequest, check_batch, predicted
 from service.schema import to_json
 from service.stats.arrays import Bools, Ints, blocks
 from service.stats.metrics.measures import above
@@ -39,7 +39,7 @@ class _ScoredRows:
     scores: Scores
 
 
-def predict_dataset(context: Context, request: Predicting) -> Iterator[bytes]:
+def predict_dataset(context: Context, request: PredictRequest) -> Iterator[bytes]:
     """As JSON."""
     version = find_model(context.database, request.model)
     threshold = version.model.threshold(request.threshold)
@@ -55,7 +55,7 @@ def predict_dataset(context: Context, request: Predicting) -> Iterator[bytes]:
     yield b"]" + end
 
 
-def predict_dataset_as_csv(context: Context, request: Predicting) -> Iterator[bytes]:
+def predict_dataset_as_csv(context: Context, request: PredictRequest) -> Iterator[bytes]:
     """Without a byte order mark, since only the whole answer shows whether it needs one."""
     version = find_model(context.database, request.model)
     for place, block in enumerate(_scored_blocks(context, version, request)):
@@ -64,7 +64,7 @@ def predict_dataset_as_csv(context: Context, request: Predicting) -> Iterator[by
         yield to_csv(columns).removeprefix(codecs.BOM_UTF8).removeprefix(header if place else b"")
 
 
-def _scored_blocks(context: Context, version: Version, request: Predicting) -> Iterator[_ScoredRows]:
+def _scored_blocks(context: Context, version: Version, request: PredictRequest) -> Iterator[_ScoredRows]:
     model, source = version.model, open_table(context.database, request.dataset or "")
     disclose(context.database, source.dataset["id"])
     model.design.check(context.settings, source.n_rows)
@@ -79,7 +79,7 @@ def _scored_blocks(context: Context, version: Version, request: Predicting) -> I
         context.work.finish(0)  # Stops a call that has run far past the limit on work.
 
 
-def _csv_columns(model: Model, block: _ScoredRows, request: Predicting) -> dict[str, Any]:
+def _csv_columns(model: Model, block: _ScoredRows, request: PredictRequest) -> dict[str, Any]:
     scores, names = block.scores, model.design.input_names
     is_scored = ~np.isnan(scores.probability)
     is_event = above(scores.probability, model.threshold(request.threshold))

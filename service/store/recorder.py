@@ -8,7 +8,7 @@ from service.errors import Conflict, Unavailable
 from service.store.database import Database
 from service.store.new_predictions import NewPredictions, save_calls
 
-Waiting = tuple[NewPredictions, asyncio.Future[bool]]
+WaitingCall = tuple[NewPredictions, asyncio.Future[bool]]
 
 MOST_CALLS_PER_COMMIT = 500
 MOST_WAITING_PATIENTS = 20_000
@@ -20,7 +20,7 @@ class Recorder:
 
     def __init__(self, database: Database) -> None:
         self._database, self._thread = database, ThreadPoolExecutor(1)
-        self._waiting: deque[Waiting] = deque()
+        self._waiting: deque[WaitingCall] = deque()
         self._n_patients = 0
         self._writing: asyncio.Task[None] | None = None
 
@@ -42,7 +42,7 @@ class Recorder:
             await self._write([self._waiting.popleft() for _ in range(n_calls)])
         self._writing = None
 
-    async def _write(self, group: list[Waiting]) -> None:
+    async def _write(self, group: list[WaitingCall]) -> None:
         calls = [new for new, _ in group]
         try:
             are_new = await asyncio.wrap_future(self._thread.submit(save_calls, self._database, calls))

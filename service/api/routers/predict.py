@@ -15,7 +15,13 @@ from service.errors import Conflict, Unusable
 from service.modeling.predict.deadline import OutOfTime
 from service.operations import predicting_rows
 from service.operations.plain_requests import likely_model, parse_plain
-from service.operations.predicting import Predicted, Predicting, already_answered, first_answer, predict_patients
+from service.operations.predicting import (
+    PredictRequest,
+    PredictResponse,
+    already_answered,
+    first_answer,
+    predict_patients,
+)
 from service.operations.predicting_large import outline_request, predict_large_body
 from service.schema import parse_json, validated
 from service.store.callers import caller
@@ -27,8 +33,9 @@ router = guarded_router("Predict")
 CSV = "text/csv"
 EXAMPLE_SUBJECT = f"{EXAMPLE_MODEL}-patient"
 FEWEST_BYTES_OF_MANY = 2**12
+"""For a shorter body, `parse_plain` saves less than looking for its model costs."""
 BODY = json_body(
-    Predicting,
+    PredictRequest,
     stored_for_monitoring={
         "model": EXAMPLE_MODEL,
         "patients": [{"BDI": 1.2, "GLU": 1.4}],
@@ -48,7 +55,7 @@ IDEMPOTENCY_KEY = {
 
 @router.post(
     "/predict",
-    response_model=Predicted,
+    response_model=PredictResponse,
     openapi_extra=BODY | {"parameters": [IDEMPOTENCY_KEY]},
     responses={200: {"content": {CSV: {}}}},
 )
@@ -73,25 +80,24 @@ async def predict(call: Call) -> Response:
     return await _predict_in_a_process(call, version, has_subjects)
 
 
-async def _read(call: Call) -> tuple[Predicting, Version | None]:
+async def _read(call: Call) -> tuple[PredictRequest, Version | None]:
     """The request and, if it has patients, their model."""
     body = await call.body()
     if len(body) >= FEWEST_BYTES_OF_MANY and (version := call.model_at_hand(likely_model(body))):
         request = parse_plain(body, version)
         if request and await call.model(request.model) is version:
             return request, version
-    request = validated(Predicting, parse_json(body))
+    request = validated(PredictRequest, parse_json(body))
     return request, None if request.patients is None else await call.model(request.model)
 
 
-async def _predict_here(call: Call, version: Version, request: Predicting, n_patients: int) -> Predicted:
+async def _predict_here(call: Call, version: Version, request: PredictRequest, n_patients: int) -> PredictResponse:
     services = call.services
     retry = Retry.of(call.header(b"idempotency-key"), await call.body()) if request.subjects else None
     try:
-        is_small = n_patients <= min(loop_limits.FEW_PATIENTS, services.settings.max_patients)
-        scored = (
-            await services.batcher.predict(version, request) if is_small and type(request.patients) is list else None
-        )
+        is_few = n_patients <= min(loop_limits.FEW_PATIENTS, services.settings.max_patients)
+        may_share = is_few and type(request.patients) is list
+        scored = await services.batcher.predict(version, request) if may_share else None
         scored = scored or predict_patients(version, request, services.settings, loop_limits.deadline(n_patients))
         if request.subjects and not await services.recorder.save(scored.to_store(request.subjects, retry)):
             raise already_answered()
@@ -109,7 +115,7 @@ async def _predict_in_a_process(call: Call, version: Version, has_subjects: bool
     return written.response(200, JSON)
 
 
-async def _predict_dataset(call: Call, request: Predicting) -> Response:
+async def _predict_dataset(call: Call, request: PredictRequest) -> Response:
     caller.get().require("read")
     if call.header(b"accept").startswith(CSV):
         written = await call.run_directly(predicting_rows.predict_dataset_as_csv, request)

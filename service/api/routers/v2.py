@@ -10,7 +10,7 @@ from fastapi import Response
 from service.api import inference, loop_limits
 from service.api.calls import JSON, Call, answer
 from service.api.documentation import EXAMPLE_MODEL, json_body
-from service.api.inference import ANSWER_PREFIX, JSON_LENGTH, Inference
+from service.api.inference import ANSWER_PREFIX, JSON_LENGTH, InferenceRequest
 from service.api.routing import Endpoint, Needs, guarded_router
 from service.errors import ServiceError
 from service.modeling.predict.deadline import OutOfTime
@@ -21,7 +21,7 @@ router = guarded_router("Record systems")
 
 BINARY = "application/octet-stream"
 BODY = json_body(
-    Inference,
+    InferenceRequest,
     by_name={
         "inputs": [
             {"name": "BDI", "shape": [2], "datatype": "FP64", "data": [1.2, 0.4]},
