@@ -69,7 +69,7 @@ def study(design: tuple[int, int, float, int], signal: float, data_sets: int) ->
     results: list[list[tuple[bool, float]]] = []
     while len(results) < data_sets:
         sample = draw(n, slopes, intercept, visits, rng)
-        if sample.y.sum() < 5 or len(np.unique(np.flatnonzero(sample.y) // visits)) < 2:
+        if sample.y.sum() < 5 or np.ptp(np.flatnonzero(sample.y) // visits) == 0:
             continue
         resampler = resampler_of(sample)
         truth = auc(new.logits(resampler.full.estimate.beta), new.y)

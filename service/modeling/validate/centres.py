@@ -28,7 +28,7 @@ from service.stats.metrics.calibration import (
     observed_expected,
 )
 from service.stats.metrics.disclosure import SMALLEST_GROUP, patient_counts
-from service.stats.metrics.pooling import Pooled, pool
+from service.stats.metrics.pooling import MetaAnalysis, pool
 from service.stats.metrics.scored import NO_INTERVAL, ScoredRows
 from service.tables.table import Table
 
@@ -144,15 +144,15 @@ def _on_pooling_scale(scored: ScoredRows) -> dict[PooledMetric, tuple[float, flo
     return {name: pair for name, pair in found.items() if isfinite(sum(pair)) and pair[1] > 0}
 
 
-def _pool(name: PooledMetric, estimates: list[dict[PooledMetric, tuple[float, float]]]) -> Pooled:
+def _pool(name: PooledMetric, estimates: list[dict[PooledMetric, tuple[float, float]]]) -> MetaAnalysis:
     """On the metric's own scale, but for τ². NaN with fewer than two centres."""
     pairs = [own[name] for own in estimates if name in own]
     if len(pairs) < 2:
-        return Pooled(np.nan, NO_INTERVAL, NO_INTERVAL, np.nan)
+        return MetaAnalysis(np.nan, NO_INTERVAL, NO_INTERVAL, np.nan)
     values, variances = np.array(pairs).T
     found, back = pool(values, variances), FROM_POOLING_SCALE[name]
     (low, high), (lowest, highest) = found.interval, found.prediction_interval
-    return Pooled(back(found.estimate), (back(low), back(high)), (back(lowest), back(highest)), found.tau_squared)
+    return MetaAnalysis(back(found.estimate), (back(low), back(high)), (back(lowest), back(highest)), found.tau_squared)
 
 
 def _notices(column: str, centres: list[CentrePerformance], n_unjudged: int, is_predictor: bool) -> list[Notice]:

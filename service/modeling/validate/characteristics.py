@@ -42,8 +42,8 @@ Stratum = Literal["all", "events", "others"]
 
 def characteristics_of(design: Design, rows: Cohort | Tested) -> list[Characteristic]:
     """For each input of the design that `rows` were coded by, as it was measured: before any gap was filled."""
-    pairs = zip(design.inputs, rows.measured, strict=True)
-    return [_characteristic(one, values, rows.y == 1, rows.patients) for one, values in pairs]
+    pairs, is_event = zip(design.inputs, rows.measured, strict=True), rows.y == 1
+    return [_characteristic(one, values, is_event, rows.patients) for one, values in pairs]
 
 
 def _characteristic(one: Input, values: Floats, is_event: Bools, patients: Ints | None) -> Characteristic:
@@ -51,12 +51,11 @@ def _characteristic(one: Input, values: Floats, is_event: Bools, patients: Ints 
     is_missing = np.isnan(values)
     # A measurement is counted as if it had one level. The gaps come last.
     n_groups = len(levels) + 1 if levels else 2
-    groups = np.where(is_missing, n_groups - 1, values if levels else 0).astype(np.intp)
+    groups = (np.where(is_missing, n_groups - 1, values) if levels else is_missing).astype(np.intp)
     others, events = np.bincount(2 * groups + is_event, minlength=2 * n_groups).reshape(n_groups, 2).T
     hidden_by_outcome = hidden_groups(groups, n_groups, patients, is_event)
-    hidden_in_all = hidden_groups(groups, n_groups, patients)
-    if not levels:
-        hidden_in_all[-1] = False  # How many values are missing says nothing about any patient.
+    # How many measurements are missing says nothing about any patient.
+    hidden_in_all = hidden_groups(groups, n_groups, patients) if levels else np.zeros(n_groups, bool)
 
     counts: dict[Stratum, list[int | None]] = {
         "all": _shown(events + others, hidden_in_all),

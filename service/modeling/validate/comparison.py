@@ -95,10 +95,10 @@ class ModelComparison(TypedDict):
     warnings: list[Notice]
 
 
-Pair = tuple[ComparedModel, ComparedModel]
+ModelPair = tuple[ComparedModel, ComparedModel]
 
 
-def compare_on_new_data(pair: Pair, options: ComparisonOptions, work: Work) -> ModelComparison:
+def compare_on_new_data(pair: ModelPair, options: ComparisonOptions, work: Work) -> ModelComparison:
     _check_horizons(pair, options)
     tested = _apply_both(pair, options, work)
     samples = [on_new_data(own) for own in tested]
@@ -113,7 +113,7 @@ def compare_on_new_data(pair: Pair, options: ComparisonOptions, work: Work) -> M
     return _comparison(pair, judged, options, warnings + _unshared_notices(pair, samples, shared))
 
 
-def compare_on_own_rows(pair: Pair, options: ComparisonOptions, work: Work) -> ModelComparison:
+def compare_on_own_rows(pair: ModelPair, options: ComparisonOptions, work: Work) -> ModelComparison:
     """By repeated k-fold, with the same folds for both. A row that only one of them has always trains that one."""
     _check_horizons(pair, options)
     owns = [own_rows(one.model, one.table, work) for one in pair]
@@ -134,7 +134,7 @@ def compare_on_own_rows(pair: Pair, options: ComparisonOptions, work: Work) -> M
     return comparison
 
 
-def _check_horizons(pair: Pair, options: NewData) -> None:
+def _check_horizons(pair: ModelPair, options: NewData) -> None:
     """Whether the two agree on the outcome itself shows in the rows, whatever each one calls it."""
     horizons = [horizon_on(one.model, options) for one in pair]
     if horizons[0] != horizons[1]:
@@ -143,7 +143,7 @@ def _check_horizons(pair: Pair, options: NewData) -> None:
         raise Unusable("different_outcomes", detail)
 
 
-def _apply_both(pair: Pair, options: NewData, work: Work) -> list[Tested]:
+def _apply_both(pair: ModelPair, options: NewData, work: Work) -> list[Tested]:
     """Both models' questions come in one refusal, so that one round of answers is enough."""
     tested, questions = [], []
     for one in pair:
@@ -158,7 +158,9 @@ def _apply_both(pair: Pair, options: NewData, work: Work) -> list[Tested]:
     return tested
 
 
-def _shared_rows(pair: Pair, samples: list[ValidationSample], rows: list[Ints]) -> tuple[ValidationSample, list[Ints]]:
+def _shared_rows(
+    pair: ModelPair, samples: list[ValidationSample], rows: list[Ints]
+) -> tuple[ValidationSample, list[Ints]]:
     """The rows that both samples have, with no log-odds, and where they are in each.
 
     Weights and patients are a fact about the rows, so if only one model knows of them they hold for both.
@@ -178,7 +180,7 @@ def _shared_rows(pair: Pair, samples: list[ValidationSample], rows: list[Ints]) 
     return ValidationSample(y=first.y, weights=weights, patients=numbers), places
 
 
-def _different_outcomes(pair: Pair) -> Unusable:
+def _different_outcomes(pair: ModelPair) -> Unusable:
     first, second = (
         f"{one.id} predicts {shown(one.model.outcome.event)} of {shown(one.model.outcome.column)}" for one in pair
     )
@@ -186,7 +188,7 @@ def _different_outcomes(pair: Pair) -> Unusable:
     return Unusable("different_outcomes", detail)
 
 
-def _unshared_notices(pair: Pair, samples: list[ValidationSample], shared: ValidationSample) -> list[Notice]:
+def _unshared_notices(pair: ModelPair, samples: list[ValidationSample], shared: ValidationSample) -> list[Notice]:
     if all(len(sample.y) == len(shared.y) for sample in samples):
         return []
     first, second = (f"{one.id} has {len(sample.y)}" for one, sample in zip(pair, samples, strict=True))
@@ -216,7 +218,7 @@ def _held_out_logits(own: OwnRows, places: Ints, folds: Ints) -> Floats:
 
 
 def _comparison(
-    pair: Pair, samples: list[ValidationSample], options: ComparisonOptions, warnings: list[Notice]
+    pair: ModelPair, samples: list[ValidationSample], options: ComparisonOptions, warnings: list[Notice]
 ) -> ModelComparison:
     measured, models = [], []
     for one, sample in zip(pair, samples, strict=True):
@@ -255,7 +257,7 @@ def _described(difference: PairedDifference) -> Difference:
     )
 
 
-def _likelihood_ratio(pair: Pair) -> LikelihoodRatio | None:
+def _likelihood_ratio(pair: ModelPair) -> LikelihoodRatio | None:
     """χ² = 2 (ℓ of the larger − ℓ of the smaller), for two models of the same rows.
 
     None unless both are plain maximum-likelihood fits to independent rows, and one is a special case of the other.

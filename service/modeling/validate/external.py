@@ -49,7 +49,7 @@ def apply_to(model: Model, table: Table, options: NewData, limits: Limits | None
     if limits:
         model.design.check(limits, len(rows))
 
-    patients = Patients(review.values[:, rows], lambda j, i: _quotable_cell(review, j, int(rows[i])))
+    patients = Patients(review.values.take(rows, axis=1), lambda j, i: _quotable_cell(review, j, int(rows[i])))
     scores = score(model, patients, extrapolate=True, for_validation=True)
     if scores.faults is not None:
         raise _bad_rows(model, patients, scores.faults, rows)

@@ -18,7 +18,7 @@ TAU_TOLERANCE = 1e-10
 
 
 @dataclass(frozen=True)
-class Pooled:
+class MetaAnalysis:
     """`prediction_interval` is for the true value in a new centre. It needs three centres."""
 
     estimate: float
@@ -27,7 +27,7 @@ class Pooled:
     tau_squared: float
 
 
-def pool(estimates: Floats, variances: Floats) -> Pooled:
+def pool(estimates: Floats, variances: Floats) -> MetaAnalysis:
     """Both arrays are (k,), with k ≥ 2 and positive variances. As `metafor::rma(method = "REML", test = "knha")`.
 
     With wᵢ = 1 / (vᵢ + τ²), θ = Σ wy / Σ w and se² = Σ w (y − θ)² / ((k − 1) Σ w). The interval is θ ± t(k − 1) se
@@ -43,7 +43,7 @@ def pool(estimates: Floats, variances: Floats) -> Pooled:
         return mean - half_width, mean + half_width
 
     predicted = around_mean(k - 2, tau_squared + variance) if k > 2 else NO_INTERVAL
-    return Pooled(mean, around_mean(k - 1, variance), predicted, tau_squared)
+    return MetaAnalysis(mean, around_mean(k - 1, variance), predicted, tau_squared)
 
 
 def _reml(estimates: Floats, variances: Floats) -> float:
