@@ -99,6 +99,27 @@ def test_a_spline_of_a_very_skewed_marker_gives_the_risks_of_training_again(esti
     assert abs(risks[0] - logistic((75 * risk_without(0, 0.0) + 74 * risk_without(0, 1.0)) / 149)) < 1e-6
 
 
+@pytest.mark.parametrize("options", [{}, {"estimator": "firth"}, {"splines": {"a": [-1.0, 0.0, 1.0]}}])
+def test_a_patient_alone_in_a_level_gets_the_weighted_mean_of_the_others_and_their_own_offset(options):
+    rng, patient = np.random.default_rng(4), np.arange(240.0) // 2
+    columns = {"a": rng.normal(size=240), "ward": np.where(patient == 0, 2, patient % 2), "patient": patient}
+    columns |= {"prior": rng.normal(size=240), "y": (rng.logistic(size=240) < columns["a"]).astype(float)}
+    columns["y"][:2], columns["w"] = [0, 1], np.where(patient % 2, 3.0, 1.0)
+    columns["w"][:2] = columns["w"][2:].mean()  # So that the fold's weights have a mean of 1, as in training.
+    design = {"predictors": ["a", "ward"], "categorical": ["ward"], "weights": "w", "offset": "prior"}
+    recipe = Recipe(outcome="y", patient_id="patient", **design, **options)
+
+    risks, _ = held_out(columns, recipe)
+
+    model = train(table(columns, slice(2, None)), recipe, Work(Limits()))
+    shares = np.bincount(columns["ward"][2:].astype(int), columns["w"][2:]) / columns["w"][2:].sum()
+    in_each_ward = [
+        score_all(model, from_table(model.design, table(columns | {"ward": ward}, slice(2))), extrapolate=True).logit
+        for ward in (np.zeros(240), np.ones(240))
+    ]
+    assert risks[:2] == pytest.approx(logistic(shares @ in_each_ward), abs=1e-6)
+
+
 def test_work_that_far_outruns_its_estimate_is_stopped(monkeypatch):
     clock = iter([0, 359, 361])
     monkeypatch.setattr("service.modeling.work.process_time", lambda: next(clock))

@@ -181,6 +181,9 @@ def test_too_much_work_is_known_beforehand(samples):
 
     assert resampler(sample, Procedure()).can_leave_one_out()
     assert resampler(sample, PROCEDURES["selection"]).can_leave_one_out()
+    assert resampler(sample.take(np.arange(200)), Procedure("ridge")).can_leave_one_out()
+    assert not resampler(sample.take(np.arange(2000)), Procedure("ridge")).can_leave_one_out()
+    assert not resampler(sample, Procedure(), seconds=0.001).can_leave_one_out()
     tuned = resampler(sample, Procedure("ridge"))
     assert not tuned.can_leave_one_out()
     with pytest.raises(Unusable, match="too_much_work"):

@@ -26,7 +26,7 @@ from service.stats.cost import measure_seconds
 from service.stats.fit.likelihood import Sample, expit
 from service.stats.fit.procedure import Development, Procedure
 from service.stats.shortcuts.dispatch import shortcuts_for
-from service.stats.shortcuts.interface import USE_KFOLD, Shortcuts
+from service.stats.shortcuts.interface import MANY_SLOW_FOLDS, USE_KFOLD, Forecast, Shortcuts
 from service.stats.splits import Counts, batches, bootstrap_counts, default_repeats, stratified_folds
 from service.stats.twins import first_twins
 
@@ -38,6 +38,9 @@ BOOTSTRAP_CHANGE = 1 - 1 / np.e
 
 DRAWING_ROWS = 5
 """Where each fold draws imputations, k-fold is repeated as often as for this many times the rows."""
+
+QUICK_SECONDS = 5.0
+"""The estimated work on one fit for each patient that a default evaluation may add to its linear work."""
 
 FEWER_FOLDS = "Ask for fewer `repeats`, or a smaller `k`."
 
@@ -138,16 +141,22 @@ class Resampler:
                 yield procedure.repeat(self.sample, self._rows.repeat(count), self.full).columns
 
     def can_leave_one_out(self) -> bool:
-        """Whether `leave_one_out` and the default k-fold are within the limit on work, as estimated from sizes."""
+        """Whether it suits a default evaluation: it is quick, or about linear in the rows, and within the limit.
+
+        That follows from the sizes and the procedure, never from a clock. `leave_one_out` itself does not ask.
+        """
         if self._draws:
             return False
-        k_fold = self._k_fold_seconds(min(10, self.largest_k), default_repeats(len(self._rows)))
-        seconds, n_folds = self._shortcuts.leave_one_out_forecast() if self._shortcuts else (0, self.n_patients)
+        forecast = self._shortcuts.leave_one_out_forecast() if self._shortcuts else Forecast(n_refits=self.n_patients)
+        linear = forecast.linear_seconds + self._k_fold_seconds(min(10, self.largest_k), repeats=1)
         each = self._fold_seconds(self._shortcuts, 1 / self.n_patients)
-        if self.work.allows(k_fold + seconds + n_folds * each):
-            return True
-        n_distinct = len(np.unique(self._first_twins(np.arange(self.n_patients))))
-        return self.work.allows(k_fold + seconds + min(n_folds, n_distinct) * each)
+
+        def suits(n_refits: float) -> bool:
+            quadratic = forecast.quadratic_seconds + n_refits * each
+            return quadratic <= QUICK_SECONDS + linear and self.work.allows(linear + quadratic)
+
+        # Finding twins takes a sort, so that waits until it could change the answer.
+        return suits(forecast.n_refits) or suits(len(np.unique(self._first_twins(np.arange(self.n_patients)))))
 
     def leave_one_out(self, threshold: float) -> HeldOut:
         """One patient at a time. Each risk is within 1e-6 of a converged refit, and on its side of the threshold."""
@@ -258,7 +267,7 @@ class Resampler:
             if self.levels:
                 unseen_level = self.levels.rescore(logits, betas, counts)
             unanswered = np.flatnonzero(np.isnan(betas[:, 0]))
-            self.work.reserve(len(unanswered) * refitter.seconds, "Many folds are separated. " + USE_KFOLD)
+            self.work.reserve(len(unanswered) * refitter.seconds, MANY_SLOW_FOLDS)
         else:
             logits = np.empty(counts.shape)
         for fold in unanswered:

@@ -10,7 +10,7 @@ from service.stats.fit.estimators import estimate
 from service.stats.fit.likelihood import Sample
 from service.stats.fit.procedure import Development, Procedure
 from service.stats.shortcuts import selection_batch
-from service.stats.shortcuts.interface import USE_KFOLD, Budget, Shortcuts
+from service.stats.shortcuts.interface import MANY_SLOW_FOLDS, USE_KFOLD, Budget, Forecast, Shortcuts
 from service.stats.shortcuts.one_fit import one_fit_shortcuts
 from service.stats.shortcuts.selection_bounds import selected_without_each_row
 from service.stats.shortcuts.third_derivative import third_derivative_seconds
@@ -19,8 +19,8 @@ from service.stats.splits import Counts
 PASSES_PER_MODEL = 5
 """What fitting one model on the path of selection costs, with its bounds."""
 
-UNDECIDED_PER_COLUMN = 10
-"""About how many leave-one-out folds the bounds on selection leave undecided. It hardly grows with the rows."""
+UNDECIDED_FOLDS = 300
+"""The bounds on selection leave about this many times p²/n of the leave-one-out folds undecided."""
 
 
 def shortcuts_for(sample: Sample, procedure: Procedure, full: Development, budget: Budget) -> Shortcuts | None:
@@ -63,7 +63,7 @@ class _Selection(Shortcuts):
         is_firth = np.zeros(len(counts), bool)
         # Firth's estimate is fitted fold by fold. Under `ml`, the plain procedure says why a fold has no estimate.
         needs_fit = selections.kept.any(axis=1) & np.isnan(betas[:, 0]) & (choice != "ml")
-        self._budget.reserve(int(needs_fit.sum()) * self._firth_seconds, USE_KFOLD)
+        self._budget.reserve(int(needs_fit.sum()) * self._firth_seconds, MANY_SLOW_FOLDS)
         for fold in np.flatnonzero(needs_fit):
             rows = np.arange(counts.shape[1]).repeat(counts[fold])
             columns = np.flatnonzero(selections.kept[fold])
@@ -87,13 +87,14 @@ class _Selection(Shortcuts):
                 is_firth[rows] = final.is_firth
         return logits, is_firth
 
-    def leave_one_out_forecast(self) -> tuple[float, float]:
+    def leave_one_out_forecast(self) -> Forecast:
         if self._sample.needs_sandwich or self._full.estimate.separation is not None:
-            return 0, self._n_patients
+            return Forecast(n_refits=self._n_patients)
         n_rows, n_columns = self._sample.x.shape
-        n_models = len(self._procedure.removable) ** 2
+        n_models = len(self._procedure.removable) ** 2 / 2
         seconds = n_models * self._model_seconds + third_derivative_seconds(n_rows, len(self._full.columns))
-        return seconds, min(UNDECIDED_PER_COLUMN * n_columns, n_rows)
+        n_undecided = min(UNDECIDED_FOLDS * n_columns**2 / n_rows, n_rows)
+        return Forecast(seconds + n_undecided * development_seconds(self._procedure, n_rows, n_columns, firth=False))
 
     @cached_property
     def _batch(self) -> selection_batch.BatchSelection:

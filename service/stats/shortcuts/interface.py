@@ -4,6 +4,7 @@ Estimates of time only put the shortcuts in order. Whichever one answers, the an
 """
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -13,6 +14,7 @@ from service.stats.fit.likelihood import Sample
 from service.stats.splits import Counts
 
 USE_KFOLD = 'Use `method: "kfold"`, which needs far fewer fits.'
+MANY_SLOW_FOLDS = 'Many folds are separated or lack a level. Use `method: "kfold"` with few `repeats` and a small `k`.'
 
 
 class Budget(Protocol):
@@ -21,6 +23,18 @@ class Budget(Protocol):
     def reserve(self, seconds: float, remedy: str) -> None: ...
 
     def finish(self, seconds: float) -> None: ...
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """What leave-one-out is likely to need, from sizes alone.
+
+    The shortcuts' time grows in part with the rows and in part with their square. `n_refits` patients are left over.
+    """
+
+    linear_seconds: float = 0.0
+    quadratic_seconds: float = 0.0
+    n_refits: float = 0.0
 
 
 class Shortcuts(ABC):
@@ -56,5 +70,5 @@ class Shortcuts(ABC):
         """Each row's log-odds without its patient (n,), and whether they are Firth's. Reserves its own work."""
 
     @abstractmethod
-    def leave_one_out_forecast(self) -> tuple[float, float]:
-        """From sizes alone: the seconds that `leave_one_out` takes, and how many patients it leaves unanswered."""
+    def leave_one_out_forecast(self) -> Forecast:
+        """What `leave_one_out` will take and leave, without running it."""

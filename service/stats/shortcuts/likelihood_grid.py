@@ -68,7 +68,7 @@ def _axis(grid: Floats, needed: float) -> Axis:
         return Axis(grid, np.eye(len(grid)))
     middle, half_width = (grid[0] + grid[-1]) / 2, np.ptp(grid) / 2
     nodes = chebyshev.chebpts1(int(needed))
-    basis_at_nodes = chebyshev.chebvander(nodes, len(nodes) - 1)
+    basis_at_nodes = chebyshev.chebvander(nodes, len(nodes) - 1).astype(np.float64)
     basis_on_grid = chebyshev.chebvander((grid - middle) / (half_width or 1), len(nodes) - 1)
     return Axis(middle + half_width * nodes, basis_on_grid @ invert(basis_at_nodes))
 

@@ -12,7 +12,7 @@ from service.stats.fit.estimators import Choice, Estimate
 from service.stats.fit.likelihood import Sample
 from service.stats.shortcuts import chord, firth_chord, firth_series, patient_series, series
 from service.stats.shortcuts.firth_reference import FirthReference
-from service.stats.shortcuts.interface import USE_KFOLD, Budget, Shortcuts
+from service.stats.shortcuts.interface import USE_KFOLD, Budget, Forecast, Shortcuts
 from service.stats.shortcuts.reference import ReferenceFit
 from service.stats.shortcuts.third_derivative import third_derivative_seconds
 from service.stats.splits import Counts, batches
@@ -21,6 +21,12 @@ from service.stats.twins import first_twins
 ROWS_PER_COLUMN = 250
 PATIENTS_PER_COLUMN = 150
 """With about this many for each column, the series passes nearly all. Its error falls as the cube of that number."""
+
+LEAST_SHARE_PASSING = 0.1
+"""Even in a small sample the series passes the rows that are fitted best."""
+
+PATIENT_SERIES_PASSES = 15
+"""What the series for whole patients costs beyond T, in passes over the rows."""
 
 FEWEST_FOR_PRODUCTS = 16
 """Fewer rows are refitted in less time than it takes to set up the series by products."""
@@ -57,19 +63,21 @@ class OneFitShortcuts(Shortcuts):
         logits = self.leave_out_rows(rows) if self._n_patients == len(rows) else self._leave_out_patients()
         return logits, np.full(len(rows), self.is_firth)
 
-    def leave_one_out_forecast(self) -> tuple[float, float]:
-        n_rows, n_columns = self._sample.x.shape
+    def leave_one_out_forecast(self) -> Forecast:
+        n_rows = len(self._sample.y)
         if self._n_patients < n_rows:
             return self._patients_forecast()
-        share_refitted = min(ROWS_PER_COLUMN * n_columns / n_rows, 1) ** 3
-        row_seconds = n_rows * self._row_seconds()
-        return min(self._series_seconds + share_refitted * row_seconds, row_seconds), 0
+        row_by_row = n_rows * self._row_seconds()
+        if self._series_pays(n_rows):
+            return Forecast(self._series_seconds, self._share_failing(n_rows, ROWS_PER_COLUMN) * row_by_row)
+        linear = min(self._series_seconds, row_by_row)
+        return Forecast(linear, row_by_row - linear)
 
     def leave_out_rows(self, rows: Ints) -> Floats:
         """Each row's log-odds without it: from the series for all rows if that pays, and the rest row by row."""
         logits = np.full(len(self._sample.y), np.nan)
         n_distinct = len(np.unique(self._reference.eta[rows]))
-        if series.is_expandable(self._reference) and self._series_seconds < n_distinct * self._row_seconds():
+        if series.is_expandable(self._reference) and self._series_pays(n_distinct):
             logits = self._spend(self._series_seconds, self._series)
         pending = rows[np.isnan(logits[rows])]
         twins = first_twins(self._sample, pending)
@@ -77,6 +85,13 @@ class OneFitShortcuts(Shortcuts):
         logits[distinct] = self._row_by_row(distinct)
         logits[pending] = logits[twins]
         return logits[rows]
+
+    def _series_pays(self, n_wanted: int) -> bool:
+        share_passing = max(1 - self._share_failing(len(self._sample.y), ROWS_PER_COLUMN), LEAST_SHARE_PASSING)
+        return self._series_seconds < share_passing * n_wanted * self._row_seconds()
+
+    def _share_failing(self, n_folds: int, needed_per_column: int) -> float:
+        return min(needed_per_column * len(self._reference.beta) / n_folds, 1) ** 3
 
     def _row_by_row(self, rows: Ints) -> Floats:
         each = self.refit_seconds(0)
@@ -93,8 +108,8 @@ class OneFitShortcuts(Shortcuts):
     def _leave_out_patients(self) -> Floats:
         return np.full(len(self._sample.y), np.nan)
 
-    def _patients_forecast(self) -> tuple[float, float]:
-        return 0, self._n_patients
+    def _patients_forecast(self) -> Forecast:
+        return Forecast(n_refits=self._n_patients)
 
     def _spend(self, seconds: float, compute: Callable[[], Floats]) -> Floats:
         self._budget.reserve(seconds, USE_KFOLD)
@@ -144,18 +159,18 @@ class _Likelihood(OneFitShortcuts):
         return logits
 
     def _leave_out_patients(self) -> Floats:
-        patients, (seconds, _) = self._sample.patients, self._patients_forecast()
+        patients, seconds = self._sample.patients, self._patients_forecast().linear_seconds
         if patients is None or not seconds or not series.is_expandable(self._reference):
             return super()._leave_out_patients()
         return self._spend(seconds, partial(patient_series.held_out_logits, self._reference, patients))
 
-    def _patients_forecast(self) -> tuple[float, float]:
+    def _patients_forecast(self) -> Forecast:
         n_rows, n_columns = self._sample.x.shape
-        seconds = self._series_seconds + 15 * pass_seconds(n_rows, n_columns)
-        share_refitted = min(PATIENTS_PER_COLUMN * n_columns / self._n_patients, 1) ** 3
+        seconds = self._series_seconds + PATIENT_SERIES_PASSES * pass_seconds(n_rows, n_columns)
         if seconds > self._n_patients * self.refit_seconds(1 / self._n_patients):
             return super()._patients_forecast()
-        return seconds, share_refitted * self._n_patients
+        share_failing = self._share_failing(self._n_patients, PATIENTS_PER_COLUMN)
+        return Forecast(seconds, n_refits=share_failing * self._n_patients)
 
 
 class _Firth(OneFitShortcuts):
