@@ -4,6 +4,7 @@ from math import isclose
 
 from service.errors import Unusable, listed, shown
 from service.fhir.binding import ObservationSource, QuestionnaireSource, ValueSource
+from service.fhir.elements import text
 from service.fhir.findings import Finding, InputValue, passed_over
 from service.fhir.moments import Moment
 from service.fhir.readings import Reading, answered, observed
@@ -11,6 +12,8 @@ from service.fhir.record import DOUBTS, PatientRecord
 from service.fhir.values import value_of
 
 UNDATED = "undated"
+MOST_UNITS = 10
+"""Among values of one time. Each new unit takes a millisecond to parse."""
 ROUNDING = 0.01
 """One result, reported in two units, may differ by this share."""
 
@@ -24,11 +27,14 @@ def find_latest(
     if gaps and gaps[0].refusal:
         raise gaps[0].refusal
     usable, reasons = list[tuple[Reading, InputValue | Unusable]](), list[str]()
+    units = set[str]()
     for reading in sorted(_readings(record, source, as_of), key=lambda own: own.order, reverse=True):
         if usable and reading.yields_to(usable[0][0]):
             continue
         if reason := _objection(record, reading, as_of) or _staleness(reading, source, as_of):
             reasons.append(reason)
+        elif len(units := units | {text(reading.parts[-1], "valueQuantity", "code")}) > MOST_UNITS:
+            raise Unusable("bad_value", f"The latest values come in more than {MOST_UNITS} units.")
         elif not (value := _read(reading, source, unit)):
             reasons.append("without a value")
         else:

@@ -49,8 +49,7 @@ class PatientRecord:
     def medication(self, entry: Entry, reference: str) -> Entry | None:
         """The Medication to which the entry refers, if it is in the record."""
         if reference.startswith("#"):
-            siblings = (entry.container or entry).contained()
-            return next((own for own in siblings if own.resource.get("id") == reference[1:]), None)
+            return self._contained_medications.get((entry.container or entry, reference[1:]))
         server, local = located(reference)
         absolute = f"{server or entry.server}/{local}"
         found = self._medications.get(reference) or self._medications.get(absolute)
@@ -102,6 +101,11 @@ class PatientRecord:
     def _medications(self) -> dict[str, Entry]:
         apart = [entry for entry in self.all("Medication") if not entry.container]
         return {name: entry for entry in apart for name in (entry.url, entry.reference) if name}
+
+    @cached_property
+    def _contained_medications(self) -> dict[tuple[Entry, str], Entry]:
+        """By their container, and their id within it."""
+        return {(own.container, text(own.resource, "id")): own for own in self.all("Medication") if own.container}
 
     @cached_property
     def _by_code(self) -> dict[str, list[tuple[Entry, Element]]]:

@@ -147,6 +147,7 @@ def test_an_old_value_released_late_and_another_systems_code_are_ignored(lite, h
         ([ldl(valueQuantity=None, dataAbsentReason=concept("absent", "masked"))], "withheld"),
         ([ldl(155)], "155 is outside 0.5 to 15"),
         ([ldl(2), ldl(3)], "disagree"),
+        ([ldl(valueQuantity=quantity(2 / n, f"{n}.mmol/L")) for n in range(2, 13)], "more than 10 units"),
         (
             [ldl(2, meta={"lastUpdated": "2026-05-01T00:00:00Z"}), ldl(3, meta={"lastUpdated": "2026-05-02"})],
             "disagree",

@@ -10,7 +10,7 @@ from service.api.calls import Call, answer
 from service.api.documentation import EXAMPLE_MODEL, ModelPath, examples, json_body
 from service.api.routing import Needs, guarded_router
 from service.errors import ServiceError
-from service.fhir.binding import Binding, BoundModel
+from service.fhir.binding import Binding, BoundModel, PresenceSource
 from service.fhir.elements import Element
 from service.fhir.parameters import read_options
 from service.fhir.resources import MEDIA_TYPE, capability_statement, operation_definition, operation_outcome
@@ -22,6 +22,8 @@ from service.settings import shipped
 router = guarded_router("Record systems")
 deleting = guarded_router("Delete")
 
+MOST_RECORD_BYTES = 2**19
+"""Going through this much of a record once takes some tens of milliseconds."""
 BINDING, BUNDLE = (
     orjson.loads((shipped("examples") / f"therapy_{name}.json").read_bytes()) for name in ("binding", "bundle")
 )
@@ -39,6 +41,13 @@ QUERY = [
 
 def as_outcome(error: ServiceError) -> Response:
     return answer(operation_outcome(error), error.status, MEDIA_TYPE)
+
+
+def bytes_on_the_loop(bound: BoundModel) -> int:
+    """How much of a record the server itself reads. A source such as `condition` looks at every entry of its type."""
+    return MOST_RECORD_BYTES // max(
+        1, sum(isinstance(own, PresenceSource) for own in bound.binding.predictors.values())
+    )
 
 
 async def stored(call: Call, found: RecordSystemAnswer) -> Element:
@@ -78,15 +87,16 @@ def read_binding(call: Call, model: ModelPath) -> Response:
 async def predict_from_bundle(call: Call) -> Response:
     """A RiskAssessment for the Bundle or Parameters, or an OperationOutcome that names everything missing."""
     query = call.query_params.multi_items()
-    if await call.is_large():
+    is_large = await call.is_large()
+    if is_large:
         model = call.query_params.get("model") or await call.offload(assessing.model_of_large_bundle, query=query)
-        bound = await call.services.cache.get(bindings.find_bound, model)
+    else:
+        model = read_options(query, await call.json())[0]["model"]
+    bound = await call.services.cache.get(bindings.find_bound, model)
+    if is_large or len(await call.body()) > bytes_on_the_loop(bound):
         async with storing(call, bound):
             return answer(await call.offload(assessing.answer_large_bundle, bound=bound, query=query), 200, MEDIA_TYPE)
-    body = await call.json()
-    options, _ = read_options(query, body)
-    bound = await call.services.cache.get(bindings.find_bound, options["model"])
-    found = assessing.answer_bundle(bound, query, body, call.services.settings)
+    found = assessing.answer_bundle(bound, query, await call.json(), call.services.settings)
     return answer(await stored(call, found), 200, MEDIA_TYPE)
 
 
