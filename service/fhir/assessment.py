@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from service.errors import Unusable, shown
-from service.fhir.binding import AgeSource, BoundModel, DateSource, GenderSource, PresenceSource, Source, unit_of
+from service.fhir.binding import AgeSource, BoundModel, DateSource, GenderSource, InputSource, PresenceSource, unit_of
 from service.fhir.bundles import Entry
 from service.fhir.demographics import find_age, find_date, find_gender
 from service.fhir.findings import Finding
@@ -86,7 +86,7 @@ def _fault(model: Model, name: str, issue_type: str, reason: str) -> dict[str, s
     return {"column": name, "code": issue_type, "detail": f"{shown(name)}{label}: {reason}"}
 
 
-def _find(record: PatientRecord, model_input: Input, source: Source, as_of: Moment) -> Finding:
+def _find(record: PatientRecord, model_input: Input, source: InputSource, as_of: Moment) -> Finding:
     try:
         match source:
             case AgeSource():

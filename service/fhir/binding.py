@@ -136,7 +136,7 @@ class ProcedureSource(PresenceSource):
     source: Literal["procedure"]
 
 
-Source = (
+InputSource = (
     AgeSource
     | GenderSource
     | DateSource
@@ -151,7 +151,7 @@ Source = (
 class Binding(Schema):
     outcome_text: Words = Field(max_length=80)
     """The event as a clinician should read it, such as "Heart attack within 10 years"."""
-    predictors: dict[str, Annotated[Source, Field(discriminator="source")]]
+    predictors: dict[str, Annotated[InputSource, Field(discriminator="source")]]
     """A source for each of the model's `inputs`."""
     horizon_days: Days | None = None
     """The time within which the event is predicted. By default the model's. FHIR reads none as a lifetime."""

@@ -8,9 +8,9 @@ from service.fhir.binding import (
     Binding,
     DateSource,
     GenderSource,
+    InputSource,
     ObservationSource,
     PresenceSource,
-    Source,
     ValueSource,
     unit_of,
 )
@@ -41,7 +41,7 @@ def check_binding(binding: Binding, model: Model) -> None:
     check_horizon(model.outcome, binding.horizon_days)
 
 
-def _check_source(model_input: Input, source: Source) -> None:
+def _check_source(model_input: Input, source: InputSource) -> None:
     if isinstance(source, DateSource) != (isinstance(model_input, Numeric) and model_input.date):
         raise Unusable("bad_binding", "The source `date` is for an input that is a date, and no other source is.")
     if isinstance(source, DateSource):

@@ -38,7 +38,7 @@ def system_url(system: str) -> str:
 
 def spelling(system: str, code: str) -> str:
     """The one form in which codes are compared. ICD's are written both with and without their dot."""
-    url = system_url(system)
+    url = SPELLINGS.get(system, system)
     return f"{url}|{code.replace('.', '').upper() if url.startswith(ICD) else code}"
 
 
@@ -50,8 +50,12 @@ def respelled(written: str) -> str:
 
 def codes_of(concept: object) -> list[str]:
     """A CodeableConcept's codes. A coding that lacks its code is left out."""
-    codings = children(concept, "coding")
-    return [spelling(text(coding, "system"), code) for coding in codings if (code := text(coding, "code"))]
+    codes = []
+    for coding in children(concept, "coding"):  # Not through `text`: a large Bundle has 100,000 codings.
+        system, code = coding.get("system"), coding.get("code")
+        if code and isinstance(code, str):
+            codes.append(spelling(system if isinstance(system, str) else "", code))
+    return codes
 
 
 def system_of(code: str) -> str:

@@ -45,8 +45,8 @@ def gaps_in_pages(pages: list[Element], kind: str | None) -> list[Gap]:
     entries = [entry for page in pages for entry in children(page, "entry")]
     gaps = [gap for page in pages for gap in gaps_in_labels(page, kind)]
     for entry in entries:
-        if text(entry, "resource", "resourceType") == "OperationOutcome":
-            gaps += gaps_in_outcome(entry["resource"], kind)
+        if isinstance(resource := entry.get("resource"), dict) and "issue" in resource:
+            gaps += gaps_in_outcome(resource, kind)
         if "response" in entry and text(entry, "response", "status").startswith(("4", "5")):
             gaps.append(_cut_short(kind, "A search failed"))
     total = pages[0].get("total")

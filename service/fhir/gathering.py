@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from service.errors import Incomplete, Unusable, shown
-from service.fhir.binding import Binding, ObservationSource, QuestionnaireSource, Source
+from service.fhir.binding import Binding, InputSource, ObservationSource, QuestionnaireSource
 from service.fhir.bundles import Entry, entries_of, link
 from service.fhir.client import FhirClient, OverBudget, unobtainable
 from service.fhir.elements import Element, text
@@ -74,7 +74,7 @@ class _Gatherer:
         except TimeoutError as error:
             raise unobtainable(TOO_SLOW) from error
 
-    async def search(self, search: Search, sources: list[Source]) -> tuple[list[Element], list[Gap]]:
+    async def search(self, search: Search, sources: list[InputSource]) -> tuple[list[Element], list[Gap]]:
         """The pages that could be had, and what they lack."""
         prefetched = self.prefetch.get(search.key, self.prefetch.get(search.undated_key, {}))
         if prefetched is None:
@@ -101,7 +101,7 @@ class _Gatherer:
         if any(gap.is_cut_short for gap in gaps_in_pages(pages, search.kind)):
             raise unobtainable(f"The search for {shown(search.key)} broke off, or has more than {MOST_PAGES} pages.")
 
-    async def _recent_pages(self, search: Search, sources: list[Source], first: Element) -> list[Element]:
+    async def _recent_pages(self, search: Search, sources: list[InputSource], first: Element) -> list[Element]:
         """All that is as new as the values on the first page, which spares reading years of older ones.
 
         A server may ignore `_sort`, so the first page is not taken to hold the latest: the server is asked again for

@@ -19,19 +19,19 @@ VISIT_DAYS = 1
 
 
 @dataclass(frozen=True)
-class Verdict:
+class EntryVerdict:
     """Whether an entry would count if it had a listed code. `reason` completes "The entry is …"."""
 
     counts: Literal["yes", "no", "perhaps"]
     reason: str = ""
 
 
-COUNTS = Verdict("yes")
+COUNTS = EntryVerdict("yes")
 
 
 def find_presence(record: PatientRecord, source: PresenceSource, as_of: Moment) -> Finding:
     """A match counts even in a partial record. Absence needs a record that could have shown one."""
-    matches, others = list[tuple[Entry, Verdict]](), list[Entry]()
+    matches, others = list[tuple[Entry, EntryVerdict]](), list[Entry]()
     for entry in (entry for kind in kinds_of(source) for entry in record.all(kind)):
         if source.code_list.holds_any(_codes(concepts_of(entry, record) or [])):
             matches.append((entry, _judge(record, entry, source, as_of)))
@@ -60,55 +60,55 @@ def _noun(source: PresenceSource) -> str:
     return kinds[0] if len(kinds) == 1 else "medication"
 
 
-def _judge(record: PatientRecord, entry: Entry, source: PresenceSource, as_of: Moment) -> Verdict:
+def _judge(record: PatientRecord, entry: Entry, source: PresenceSource, as_of: Moment) -> EntryVerdict:
     if objection := record.objection_to(entry):
-        return Verdict("perhaps" if objection in DOUBTS else "no", objection)
+        return EntryVerdict("perhaps" if objection in DOUBTS else "no", objection)
     episode = episode_of(entry)
     if episode.start and as_of.precedes(episode.start):
-        return Verdict("no", f"later than {as_of.day}")
+        return EntryVerdict("no", f"later than {as_of.day}")
     if episode.state is EpisodeState.NOT_ESTABLISHED:
-        return Verdict("no", "not confirmed" if entry.kind == "Condition" else "not carried out")
+        return EntryVerdict("no", "not confirmed" if entry.kind == "Condition" else "not carried out")
     if source.max_age_days is not None:
         verdict = _within(episode, source.max_age_days, source.recent_onset, as_of)
     else:
         verdict = COUNTS if source.ever or isinstance(source, ProcedureSource) else _current(episode, as_of)
     if episode.state is EpisodeState.UNKNOWN and verdict.counts != "no":
-        return Verdict("perhaps", "in a status that does not say whether it is so")
+        return EntryVerdict("perhaps", "in a status that does not say whether it is so")
     return verdict
 
 
-def _current(episode: Episode, as_of: Moment) -> Verdict:
+def _current(episode: Episode, as_of: Moment) -> EntryVerdict:
     """Whether it holds at `as_of`."""
     if episode.end and episode.end.may_follow(as_of):
         return COUNTS
     if episode.state is EpisodeState.CURRENT:
         if episode.end and episode.end.precedes(as_of):
-            return Verdict("perhaps", f"active, though it was to end on {episode.end.day}")
+            return EntryVerdict("perhaps", f"active, though it was to end on {episode.end.day}")
         return COUNTS
     if episode.end or episode.state is EpisodeState.ENDED:
-        return Verdict("no", "over")
+        return EntryVerdict("no", "over")
     if episode.start and episode.start.days_before(as_of)[1] <= VISIT_DAYS:
         return COUNTS
     dated = f"from {episode.start.day}" if episode.start else "undated"
-    return Verdict("perhaps", f"{dated} and not said to be current (`ever` or `max_age_days` would settle it)")
+    return EntryVerdict("perhaps", f"{dated} and not said to be current (`ever` or `max_age_days` would settle it)")
 
 
-def _within(episode: Episode, days: int, recent_onset: bool, as_of: Moment) -> Verdict:
+def _within(episode: Episode, days: int, recent_onset: bool, as_of: Moment) -> EntryVerdict:
     """Whether it held at some time in the last `days`, or with `recent_onset` whether it began then."""
     if not recent_onset and _current(episode, as_of) is COUNTS:
         return COUNTS
     latest = episode.start if recent_onset else episode.end or episode.start
     if latest is None:
-        return Verdict("perhaps", "undated")
+        return EntryVerdict("perhaps", "undated")
     fewest, most = latest.days_before(as_of)
     if most <= days:
         return COUNTS
     if fewest <= days:
-        return Verdict("perhaps", f"dated only {shown(latest.day)}")
+        return EntryVerdict("perhaps", f"dated only {shown(latest.day)}")
     is_open = episode.state is EpisodeState.UNSTATED and not (recent_onset or episode.end)
     if is_open and episode.recorded and 0 <= episode.recorded.days_before(as_of)[0] <= days:
-        return Verdict("perhaps", f"newly recorded, with an onset in {latest.first.year} and no status")
-    return Verdict("no", f"older than {days} days")
+        return EntryVerdict("perhaps", f"newly recorded, with an onset in {latest.first.year} and no status")
+    return EntryVerdict("no", f"older than {days} days")
 
 
 def _check_legible(record: PatientRecord, entries: list[Entry], source: PresenceSource) -> list[str]:

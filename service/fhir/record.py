@@ -111,7 +111,8 @@ class PatientRecord:
     def _by_code(self) -> dict[str, list[tuple[Entry, Element]]]:
         found: dict[str, list[tuple[Entry, Element]]] = {}
         for entry in self.all("Observation"):
-            for part in (entry.resource, *children(entry.resource, "component")):
+            components = children(entry.resource, "component") if "component" in entry.resource else ()
+            for part in (entry.resource, *components):
                 for code in codes_of(part.get("code")):
                     found.setdefault(code, []).append((entry, part))
         return found

@@ -9,11 +9,11 @@ from urllib.parse import quote
 from service.fhir.binding import (
     Binding,
     ConditionSource,
+    InputSource,
     MedicationSource,
     ObservationSource,
     ProcedureSource,
     QuestionnaireSource,
-    Source,
 )
 from service.fhir.codes import LOINC, system_url
 
@@ -59,9 +59,9 @@ class Search:
         return f"{self.kind}?patient={patient_id}{criteria}{dates}{order}&_count={PAGE_SIZE}"
 
 
-def searches_of(binding: Binding) -> dict[Search, list[Source]]:
+def searches_of(binding: Binding) -> dict[Search, list[InputSource]]:
     """Each search, and the sources that need it."""
-    found: dict[Search, list[Source]] = {}
+    found: dict[Search, list[InputSource]] = {}
     for source in binding.predictors.values():
         for search in _searches(source):
             found.setdefault(search, []).append(source)
@@ -75,7 +75,7 @@ def prefetch_templates(binding: Binding) -> dict[str, str]:
     return {PATIENT_KEY: f"Patient/{PATIENT_ID}", **searches}
 
 
-def _searches(source: Source) -> Iterator[Search]:
+def _searches(source: InputSource) -> Iterator[Search]:
     """Absence is never sought by code: that would hide entries in another code system, and not every server can."""
     match source:
         case ObservationSource():

@@ -17,7 +17,7 @@ from service.schema import parse_json, validated
 from service.settings import Settings
 from service.store.new_predictions import NewPredictions, save_calls
 
-Query = list[tuple[str, str]]
+QueryPairs = list[tuple[str, str]]
 
 LONGEST_SUBJECT = 200
 LONGEST_MODEL_REFERENCE = 200
@@ -31,7 +31,7 @@ class RecordSystemAnswer:
     to_store: NewPredictions | None = None
 
 
-def answer_bundle(bound: BoundModel, query: Query, body: Element, settings: Settings) -> RecordSystemAnswer:
+def answer_bundle(bound: BoundModel, query: QueryPairs, body: Element, settings: Settings) -> RecordSystemAnswer:
     """A RiskAssessment."""
     given = read_parameters(query, body)
     found = assess(bound, given.record, given.as_of, given.extrapolate)
@@ -51,12 +51,12 @@ async def answer_hook(bound: BoundModel, body: object, settings: Settings, budge
     return RecordSystemAnswer({"cards": [risk_card(found, settings)]}, to_store)
 
 
-def model_of_large_bundle(context: Context, body: bytes, query: Query) -> str:
+def model_of_large_bundle(context: Context, body: bytes, query: QueryPairs) -> str:
     options, _ = read_options(query, parse_json(body))
     return options["model"][:LONGEST_MODEL_REFERENCE]
 
 
-def answer_large_bundle(context: Context, body: bytes, bound: BoundModel, query: Query) -> Element:
+def answer_large_bundle(context: Context, body: bytes, bound: BoundModel, query: QueryPairs) -> Element:
     return _stored(context, answer_bundle(bound, query, parse_json(body), context.settings))
 
 

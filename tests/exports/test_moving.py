@@ -111,6 +111,7 @@ def test_an_edit_fails_the_checksum(lite, document):
         (["design", "inputs", 0, "knots"], [50.0, 50.0, 60.0], "distinct knots"),
         (["design", "inputs", 0, "unit"], "years", "not a UCUM unit"),
         (["design", "imputer", "mean"], [0.0], "imputer"),
+        (["design", "imputer", "quantiles"], {"ldl": [0.0]}, "`quantiles`"),
         (["summary", "threshold"], 2, "`threshold`"),
         (["summary", "recipe"], None, "training"),
         (["outcome", "event"], 0, "two outcomes"),

@@ -16,6 +16,7 @@ from service.modeling.spec.model import Model
 from service.modeling.spec.recipe import LARGEST
 from service.settings import Limits
 from service.stats.fit.estimators import ESTIMATORS
+from service.stats.imputation.variables import SCORES
 from service.tables.cells import level_key
 
 ROUNDING = 1e-6
@@ -95,8 +96,8 @@ def _check_numbers(variable: Numeric) -> None:
 
 def _check_imputer(imputer: Imputer, inputs: list[Input]) -> None:
     if imputer.quantiles is not None:
-        are_sorted = all(own and _is_sorted(own) for own in imputer.quantiles.values())
-        _require(are_sorted, "the imputer's `quantiles` are out of order")
+        are_sorted = all(len(own) == len(SCORES) and _is_sorted(own) for own in imputer.quantiles.values())
+        _require(are_sorted, f"the imputer needs {len(SCORES)} `quantiles` of each number, in order")
     width = sum(variable.width for variable in imputer.variables(inputs))
     _require(inputs and _is_vector(imputer.mean, width), "the imputer's `mean` does not fit the inputs")
     _require(_is_covariance(imputer.covariance, width), "the imputer's `covariance` is none of the inputs")

@@ -37,7 +37,7 @@ A_NUMBER = Operand(np.zeros(1))
 
 
 @dataclass(frozen=True)
-class Calculator:
+class DerivedSteps:
     """Adds the steps for one derived column, whose name is `hint`. `columns` are those that it may use."""
 
     steps: StepList

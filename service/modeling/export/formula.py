@@ -6,7 +6,7 @@ from service.modeling.design.design import Design
 from service.modeling.design.expression import Constant, Expression, Name, uses
 from service.modeling.design.inputs import Categorical, Variable
 from service.modeling.export.cells import cell_type, numerals, read_input, within_fences
-from service.modeling.export.derived import Calculated, Calculator, sample_of
+from service.modeling.export.derived import Calculated, DerivedSteps, sample_of
 from service.modeling.export.steps import Formula, StepList, apply
 from service.modeling.spec.model import Model
 
@@ -52,21 +52,21 @@ def _columns(design: Design, steps: StepList) -> tuple[dict[str, Name], list[Nam
             check = apply("if", apply("==", is_gap, 1), 0, check) if allows_gaps else check
             checks.append(steps.add(check, f"check {name}"))
     for column in design.derived:
-        calculator = Calculator(steps, columns, column.name)
-        result = calculator.calculate(column.tree)
+        derived_steps = DerivedSteps(steps, columns, column.name)
+        result = derived_steps.calculate(column.tree)
         result = Calculated(steps.simple(result.value, column.name), result.is_gap, result.sample)
         if column.variable:
-            own = steps.simple(_code(column.variable, result, calculator), column.name)
+            own = steps.simple(_code(column.variable, result, derived_steps), column.name)
             coded[column.name] = steps.add(within_fences(column.variable, own), column.name)
         columns[column.name] = result
     return coded, checks
 
 
-def _code(variable: Variable, result: Calculated, calculator: Calculator) -> Expression:
+def _code(variable: Variable, result: Calculated, derived_steps: DerivedSteps) -> Expression:
     """A derived column's result as its variable's coded value."""
     if isinstance(variable, Categorical) and result.sample.kind != "text":
-        return calculator.steps.look_up(result.value, numerals(variable).items(), variable.name)
-    return calculator.converted(result, variable.code_operand(result.sample))
+        return derived_steps.steps.look_up(result.value, numerals(variable).items(), variable.name)
+    return derived_steps.converted(result, variable.code_operand(result.sample))
 
 
 def _basis(variable: Variable, coded: Name, steps: StepList) -> list[Expression]:

@@ -17,7 +17,7 @@ from service.modeling.export.steps import (
     Definition,
     Floor,
     Formula,
-    Lookup,
+    TableLookup,
 )
 
 NAMESPACE = "http://www.dmg.org/PMML-4_4"
@@ -94,7 +94,7 @@ def _definition(definition: Definition, formula: Formula) -> Element:
             return _if_matches(text, NUMERAL, _reference(text))
         case Floor(step):
             return _if_present(_reference(step), _call("floor", _reference(step)))
-        case Lookup(key, table):
+        case TableLookup(key, table):
             rows = [_element("row", _text("key", str(old)), _text("value", repr(new))) for old, new in table]
             pair, inline = _element("FieldColumnPair", field=key, column="key"), _element("InlineTable", *rows)
             return _element("MapValues", pair, inline, outputColumn="value", dataType="double")

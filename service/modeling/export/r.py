@@ -1,7 +1,16 @@
 """Print a formula as a function in base R."""
 
 from service.modeling.design.expression import Constant, Name, Operation
-from service.modeling.export.steps import ISO_DATE, NUMERAL, CellText, CellValue, Definition, Floor, Formula, Lookup
+from service.modeling.export.steps import (
+    ISO_DATE,
+    NUMERAL,
+    CellText,
+    CellValue,
+    Definition,
+    Floor,
+    Formula,
+    TableLookup,
+)
 
 FUNCTIONS = {"if": "choose", "missing": "is.na", "log": "log", "exp": "exp", "sqrt": "sqrt", "abs": "abs"}
 SYMBOLS = {"**": "^", "and": "&", "or": "|"}
@@ -51,7 +60,7 @@ def _print(definition: Definition) -> str:
             return f"floor({step})"
         case CellValue(column, text):
             return f"cell_number(data[[{_string(column)}]], {text})"
-        case Lookup(key, table):
+        case TableLookup(key, table):
             keys, values = (", ".join(_print(Constant(own)) for own in side) for side in zip(*table, strict=True))
             return f"c({values})[match({key}, c({keys}))]"
         case Name(step):

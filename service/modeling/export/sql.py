@@ -3,7 +3,7 @@
 from service.modeling.design.expression import Constant, Name, Operation
 from service.modeling.export.derived import LARGEST_EXPONENT
 from service.modeling.export.formula import RESULT
-from service.modeling.export.steps import CellText, CellValue, Definition, Floor, Formula, Lookup, steps_in
+from service.modeling.export.steps import CellText, CellValue, Definition, Floor, Formula, TableLookup, steps_in
 
 FUNCTIONS = {"log": "ln", "**": "power", "exp": "exp", "sqrt": "sqrt", "abs": "abs"}
 SYMBOLS = {"==": "=", "!=": "<>", "and": "AND", "or": "OR"}
@@ -61,7 +61,7 @@ def _print(definition: Definition) -> str:
             return _date_digits(text)
         case Floor(step):
             return f"floor({step})"
-        case Lookup(key, table):
+        case TableLookup(key, table):
             cases = " ".join(f"WHEN {_print(Constant(old))} THEN {_number(new)}" for old, new in table)
             return f"CASE {key} {cases} END"
         case Name(step):

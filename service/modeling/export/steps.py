@@ -44,7 +44,7 @@ class CellValue:
 
 
 @dataclass(frozen=True)
-class Lookup:
+class TableLookup:
     """The number that `table` has for the value of the step `key`. Missing if it has none."""
 
     key: str
@@ -58,7 +58,7 @@ class Floor:
     step: str
 
 
-Definition = Expression | CellText | CellValue | Lookup | Floor
+Definition = Expression | CellText | CellValue | TableLookup | Floor
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ class StepList:
         key, entries = self.simple(key, hint), dict(table)
         if isinstance(key, Constant):
             return NOTHING if key.value is None else Constant(entries.get(key.value))
-        return self.add(Lookup(key.column, tuple(entries.items())), hint) if entries else NOTHING
+        return self.add(TableLookup(key.column, tuple(entries.items())), hint) if entries else NOTHING
 
     def needed_for(self, results: Iterable[Name]) -> dict[str, Definition]:
         """In their order, less those that no result uses."""
@@ -120,7 +120,7 @@ def steps_in(definition: Definition) -> list[str]:
     match definition:
         case CellText():
             return []
-        case CellValue(text=step) | Lookup(key=step) | Floor(step=step):
+        case CellValue(text=step) | TableLookup(key=step) | Floor(step=step):
             return [step]
         case _:
             return columns_in(definition)
