@@ -138,6 +138,21 @@ def test_a_held_out_outcome_changes_no_risk_in_its_fold():
     assert (held_out(cohort.y) == held_out(np.where(folds[0] == 0, 1 - cohort.y, cohort.y))).all()
 
 
+@pytest.mark.parametrize("missing", ["impute", "multiple"])
+def test_a_gap_is_filled_so_that_its_derived_column_has_a_value(missing):
+    rng = np.random.default_rng(0)
+    low, high = np.sort(rng.normal(size=(2, 200)), axis=0)
+    table = table_of(low=without(low, 0.3, rng), high=high, y=rng.logistic(size=200) < high - low - 1)
+    model = trained(table, derive={"width": "log(high - low)"}, missing=missing)
+    scores = scored(model, table_of(low=[high.max() + 0.1], high=[np.nan]))
+    assert scores.faults.any()
+
+    scores = scored(model, table_of(low=[1.9], high=[np.nan]))
+    filled = dict(zip(model.design.input_names, scores.values[:, 0], strict=True))
+    assert model.design.imputer.fill(model.design.inputs, np.array([[np.nan], [1.9]]))[0, 0] < 1.9 < filled["high"]
+    assert 0 < scores.probability[0] < 1
+
+
 def test_without_gaps_multiple_imputation_is_the_ordinary_fit():
     table = two_normals(200)
     pooled, plain = (trained(table, predictors=["b"], missing=missing).summary for missing in ("multiple", "drop"))

@@ -86,6 +86,8 @@ class Cohort(CohortRows):
     @cached_property
     def _standardised(self) -> tuple[Sample, Floats, Floats]:
         """By the weighted mean and standard deviation, so that a penalty treats weights as it does repeated rows."""
+        if self.design.derived and self.design.imputer:  # A fold's own imputer may fill the gaps otherwise.
+            _check_derived(self)
         terms = self.design.combine(self.design.bases(self.values), len(self.y))
         centre, scale = np.zeros(len(terms)), np.ones(len(terms))
         rows = slice(None) if self.scaled_on is None else self.scaled_on

@@ -19,7 +19,7 @@ from service.modeling.design.imputer import Imputer
 from service.modeling.design.inputs import Input, Numeric, Variable
 from service.schema import Schema
 from service.settings import Limits
-from service.stats.arrays import Floats, Ints
+from service.stats.arrays import Bools, Floats, Ints
 from service.stats.fit.selection import Block
 
 INTERCEPT = "(Intercept)"
@@ -126,7 +126,14 @@ class Design(Schema):
         return are_numbers and self.names == self.input_names and self.width == len(self.names) + 1
 
     def fill(self, values: Floats) -> Floats:
-        return values if self.imputer is None else self.imputer.fill(self.inputs, values)
+        if self.imputer is None:
+            return values
+        filled = self.imputer.fill(self.inputs, values)
+        return self.imputer.refill(self.inputs, values, filled, self._is_derivable) if self.derived else filled
+
+    def _is_derivable(self, values: Floats) -> Bools:
+        columns = self.columns(values)
+        return np.asarray(np.isfinite([columns[name] for name in self.used]).all(axis=0))
 
     def columns(self, values: Values) -> dict[str, Floats]:
         """The coded values of each of the `variables`. A derived one is infinite where it cannot be calculated."""

@@ -1,6 +1,6 @@
 """What a patient's other inputs say about the missing ones. The outcome plays no part."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from typing import Self
 
@@ -8,8 +8,9 @@ import numpy as np
 
 from service.modeling.design.inputs import Categorical, Input
 from service.schema import Schema
-from service.stats.arrays import Floats, Ints
+from service.stats.arrays import Bools, Floats, Ints, blocks
 from service.stats.imputation.gaussian import LEAST_SHRINKAGE, SHRINKAGE, Gaussian
+from service.stats.imputation.lattice import POINTS, all_points
 from service.stats.imputation.variables import (
     Continuous,
     Discrete,
@@ -94,6 +95,21 @@ class Imputer(Schema):
             variables = [own if isinstance(entry, Categorical) else _continuous(entry) for entry, own in pairs]
         filled = values.copy()
         filled[:, rows] = _fill_from(variables, values[:, rows], expected)
+        return filled
+
+    def refill(
+        self, inputs: Sequence[Input], values: Floats, filled: Floats, is_usable: Callable[[Floats], Bools]
+    ) -> Floats:
+        """Where `filled` is not usable, as for log(a − b) with b above a, take the nearest completion that is."""
+        incomplete = np.flatnonzero(np.isnan(values).any(axis=0))
+        unusable = incomplete[~is_usable(filled[:, incomplete])]
+        for block in blocks(len(unusable), POINTS * len(inputs), fewest=32):
+            rows = unusable[block]
+            completed = self.completions(inputs, values[:, rows], all_points(len(rows)))
+            usable = is_usable(completed.reshape(len(inputs), -1)).reshape(len(rows), POINTS)
+            squares = (completed - filled[:, rows, None]) ** 2
+            distance = (squares / (squares.mean(axis=2, keepdims=True) + np.finfo(float).tiny)).sum(axis=0)
+            filled[:, rows] = completed[:, np.arange(len(rows)), np.where(usable, distance, np.inf).argmin(axis=1)]
         return filled
 
     def completions(self, inputs: Sequence[Input], values: Floats, points: Ints) -> Floats:

@@ -15,6 +15,11 @@ from service.stats.fit.newton import maximise
 from service.stats.fit.solvers import SolverPath, gradient_ascent, nelder_mead, safe_steps
 
 TOLERANCE = 1e-5
+"""By default, the slow solvers stop within this many standard errors of the maximum."""
+
+SAME_MAXIMUM = 1e-6
+"""From a wild start, Newton's method can stall where ℓ is flat. It must come this near to the known maximum."""
+
 MOST_ITERATIONS = 200_000
 TRACE_POINTS = 500
 
@@ -33,6 +38,7 @@ def solve(cohort: Cohort, found: Estimate, recipe: Recipe, limits: Limits) -> tu
 
 
 def thinned(trace: list[float]) -> Trace:
+    """At most 500 points, evenly spaced on a logarithmic axis."""
     kept = np.unique(np.geomspace(1, len(trace), TRACE_POINTS).round().astype(int) - 1).tolist()
     iterations = range(len(trace)) if len(trace) <= TRACE_POINTS else kept
     return Trace(iteration=list(iterations), log_likelihood=[trace[i] for i in iterations])
@@ -45,15 +51,17 @@ def check_start(recipe: Recipe, terms: list[str]) -> None:
 
 
 def _follow(cohort: Cohort, found: Estimate, recipe: Recipe, limits: Limits) -> SolverPath:
-    sample, to_standard, covariance = cohort.sample, cohort.to_standard, found.fit.inverse
+    sample, to_standard = cohort.sample, cohort.to_standard
+    covariance = found.fit.inverse
     start: Floats = to_standard @ [(recipe.start or {}).get(term, 0.0) for term in cohort.design.terms]
     if recipe.solver == "iwls":
         fit = maximise(sample, start)
-        if not fit.converged or fit.point.value < found.fit.point.value - 1e-6:
+        if not fit.converged or fit.point.value < found.fit.point.value - SAME_MAXIMUM:
             raise NotConverged
         return SolverPath(fit.beta, fit.trace)
     seconds_each = 3e-5 + len(sample.y) * (3e-8 + 1.5e-9 * len(start))
-    most, tolerance = min(MOST_ITERATIONS, int(limits.max_work_seconds / seconds_each)), recipe.tolerance or TOLERANCE
+    most = min(MOST_ITERATIONS, int(limits.max_work_seconds / seconds_each))
+    tolerance = recipe.tolerance or TOLERANCE
     if recipe.solver == "nelder-mead":
         return nelder_mead(sample, start, covariance, tolerance, most)
     steps = safe_steps(sample) if recipe.step is None else recipe.step * to_standard @ to_standard.T

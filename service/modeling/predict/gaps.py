@@ -7,7 +7,7 @@ import numpy as np
 from service.modeling.design.design import Design
 from service.stats.arrays import Floats, blocks
 from service.stats.fit.likelihood import expit
-from service.stats.imputation.lattice import POINTS
+from service.stats.imputation.lattice import POINTS, all_points
 
 LARGEST_LOGIT = 700.0
 """Beyond this the smaller of a risk and its complement underflows."""
@@ -42,8 +42,7 @@ def possible_logits(
     incomplete = np.flatnonzero(np.isnan(measured).any(axis=0))
     for block in blocks(len(incomplete), POINTS * design.width, fewest=32):
         rows = incomplete[block]
-        points = np.broadcast_to(np.arange(POINTS), (len(rows), POINTS))
-        completed = design.imputer.completions(design.inputs, measured[:, rows], points)
+        completed = design.imputer.completions(design.inputs, measured[:, rows], all_points(len(rows)))
         terms = terms_and_offset(design, completed.reshape(len(completed), -1))
         with np.errstate(invalid="ignore"):
             terms[:-1] -= centre[:, None]

@@ -28,7 +28,8 @@ class PooledDevelopment(Development):
 def develop_pooled(procedure: Procedure, samples: Sequence[Sample], origins: Ints) -> PooledDevelopment:
     """`origins` (n,) is the same for the copies of one row, as a bootstrap makes them."""
     width = samples[0].x.shape[1]
-    columns, path = reduce(np.intersect1d, map(procedure.estimable_columns, samples)), list[Removal]()
+    columns = reduce(np.intersect1d, map(procedure.estimable_columns, samples))
+    path = list[Removal]()
     if procedure.select:
         columns, path = _select_backward(procedure, samples, columns)
     if procedure.is_tuned:

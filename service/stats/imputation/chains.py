@@ -205,6 +205,7 @@ def _start(data: IncompleteRows, n_chains: int, rng: np.random.Generator) -> tup
     n_rows = len(data.sample.y)
     values = data.complete(np.where(data.gaps, np.nan, data.values), rng.integers(POINTS, size=(n_rows, n_chains)))
     terms = data.all_terms.encode(values.reshape(len(values), -1)).reshape(-1, n_rows, n_chains)
+    # Where a derived column then has no value, start from the filled row.
     rows, chains = np.nonzero(np.isnan(terms[-1]))
     if len(rows):
         values[:, rows, chains] = data.values[:, rows]

@@ -9,7 +9,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from service.stats.arrays import Floats
+from service.stats.arrays import Floats, Ints
 
 POINTS = 127
 GENERATOR = 58
@@ -17,6 +17,11 @@ GENERATOR = 58
 
 DIMENSIONS = 48
 """Further gaps of one patient use the same dimensions again, since 127 symmetric points span only 63."""
+
+
+def all_points(n_rows: int) -> Ints:
+    """(n_rows, 127): the number of every point, for each row."""
+    return np.broadcast_to(np.arange(POINTS), (n_rows, POINTS))
 
 
 def lattice(dimension: int) -> tuple[Floats, Floats]:
