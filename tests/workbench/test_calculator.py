@@ -92,7 +92,7 @@ def test_a_risk_is_never_shown_beside_values_that_have_changed(open_workbench, l
     risk = user.page.locator(".probability")
     enter_patient(user)
     expect(risk).to_be_visible()
-    user.field("Age").press("Backspace")
+    user.field("Age").press("Delete")
     assert risk.count() == 0
 
     held = []
