@@ -145,11 +145,11 @@ def test_a_generated_client_makes_the_four_calls(lite, tmp_path, monkeypatch):
 
     with AuthenticatedClient(lite.url, lite.key, httpx_args={"trust_env": False}) as client:
         dataset = upload_dataset.sync(client=client, body=File(io.BytesIO(THERAPY)))
-        model = train_model.sync(client=client, body=models.Training(dataset=dataset.id, outcome="RES"))
+        model = train_model.sync(client=client, body=models.TrainingRequest(dataset=dataset.id, outcome="RES"))
         request = models.PredictRequest.from_dict({"model": model.id, "patients": [PATIENT]})
         predicted = predict.sync(client=client, body=request)
-        evaluation = evaluate.sync(client=client, body=models.Evaluating(model=model.id))
-        refusal = train_model.sync(client=client, body=models.Training(dataset=dataset.id, outcome="absent"))
+        evaluation = evaluate.sync(client=client, body=models.EvaluationRequest(model=model.id))
+        refusal = train_model.sync(client=client, body=models.TrainingRequest(dataset=dataset.id, outcome="absent"))
 
     assert predicted.predictions[0].probability == pytest.approx(0.67522, abs=1e-5)
     assert evaluation.metrics.accuracy == pytest.approx(43 / 60)

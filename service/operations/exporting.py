@@ -19,7 +19,7 @@ from service.modeling.spec.document import FORMAT, model_from
 from service.modeling.spec.model import Model
 from service.operations.context import Context, OnModel
 from service.operations.model_answers import ModelRead, describe_new
-from service.operations.models import Import, ModelName
+from service.operations.models import ImportRequest, ModelName
 from service.schema import Schema, refusal_of, validated
 from service.store.bindings import find_binding
 from service.store.models import Version, find_model, save_model
@@ -62,14 +62,15 @@ class ExportedModel(Schema):
     """It shows damage and edits. It is no signature: anyone can compute it."""
 
 
-def _equation_or_export(body: object) -> Import | ExportedModel:
+def _equation_or_export(body: object) -> ImportRequest | ExportedModel:
     """One is chosen first, so that a refusal names the faults of that one alone."""
     is_exported = isinstance(body, dict) and "coefficients" not in body and ("checksum" in body or "model" in body)
-    return ExportedModel.model_validate(body) if is_exported else Import.model_validate(body)
+    return ExportedModel.model_validate(body) if is_exported else ImportRequest.model_validate(body)
 
 
 EquationOrExport = Annotated[
-    Import | ExportedModel, PlainValidator(_equation_or_export, json_schema_input_type=Import | ExportedModel)
+    ImportRequest | ExportedModel,
+    PlainValidator(_equation_or_export, json_schema_input_type=ImportRequest | ExportedModel),
 ]
 
 

@@ -34,7 +34,7 @@ def _not_reserved(name: str) -> str:
 ModelName = Annotated[str, Field(pattern=f"^{NAME}$"), AfterValidator(_not_reserved)]
 
 
-class Training(Recipe):
+class TrainingRequest(Recipe):
     dataset: DatasetReference
     name: ModelName | None = None
     """An existing name gets a new version, which is not live until you make it so. By default a new unique name."""
@@ -45,11 +45,11 @@ class Training(Recipe):
         return self
 
 
-class Import(Equation):
+class ImportRequest(Equation):
     name: ModelName
 
 
-class NewPopulation(RecalibrationOptions):
+class RecalibrationRequest(RecalibrationOptions):
     dataset: DatasetReference
 
     @model_validator(mode="after")
@@ -58,7 +58,7 @@ class NewPopulation(RecalibrationOptions):
         return self
 
 
-class Recalibrating(NewPopulation, OnModel):
+class Recalibrating(RecalibrationRequest, OnModel):
     pass
 
 
@@ -73,13 +73,13 @@ class Promotion(Schema):
 
 
 @job_operation("train")
-def train_model(context: Context, request: Training) -> ModelRead:
+def train_model(context: Context, request: TrainingRequest) -> ModelRead:
     table = open_table(context.database, request.dataset)
     model = train(table, Recipe(**request.model_dump(exclude={"dataset", "name"})), context.work)
     return _save(context, model, request.name, table)
 
 
-def import_model(context: Context, request: Import) -> ModelRead:
+def import_model(context: Context, request: ImportRequest) -> ModelRead:
     return _save(context, import_equation(request, context.settings), request.name, None)
 
 

@@ -17,7 +17,14 @@ from service.operations import models as operations
 from service.operations.context import OnModel
 from service.operations.exporting import EquationOrExport, ExportedModel
 from service.operations.model_answers import ModelRead, describe
-from service.operations.models import ModelName, NewPopulation, Promotion, Recalibrating, Revising, Training
+from service.operations.models import (
+    ModelName,
+    Promotion,
+    Recalibrating,
+    RecalibrationRequest,
+    Revising,
+    TrainingRequest,
+)
 from service.store import models
 from service.store.models import ModelEntry
 from service.store.paging import Page, Paging
@@ -35,6 +42,8 @@ EQUATION = {
     "ranges": {"BDI": [-1, 4], "GLU": [-1, 4]},
 }
 REVISION = {"threshold": 0.4, "labels": {"BDI": "Depression score", "RES": "Response to therapy"}}
+# The examples that make a new version use this model, since the other one can be deleted only while it has one.
+ImportedModelPath = Annotated[str, Path(openapi_examples={"imported": {"value": EQUATION["name"]}})]
 
 
 class ModelQuery(Paging):
@@ -45,7 +54,7 @@ class ModelQuery(Paging):
 @router.post("/models", status_code=201, response_model=ModelRead)
 @Needs("train", job=True)
 async def train_model(
-    call: Call, body: Annotated[Training, examples(plain=TRAINING, with_a_spline=CURVED)]
+    call: Call, body: Annotated[TrainingRequest, examples(plain=TRAINING, with_a_spline=CURVED)]
 ) -> Response:
     """Fit a logistic regression to a dataset."""
     return await call.run(operations.train_model, body, 201)
@@ -91,8 +100,8 @@ def make_live(
 @Needs("train", job=True)
 async def recalibrate_model(
     call: Call,
-    model: Annotated[str, Path(openapi_examples={"imported": {"value": EQUATION["name"]}})],
-    body: Annotated[NewPopulation, examples(intercept={"dataset": EXAMPLE_DATASET})],
+    model: ImportedModelPath,
+    body: Annotated[RecalibrationRequest, examples(intercept={"dataset": EXAMPLE_DATASET})],
 ) -> Response:
     """Fit the intercept, or the intercept and slope, to another dataset. The result is a new version."""
     return await call.run(operations.recalibrate_model, Recalibrating(model=model, **dict(body)), 201)
@@ -100,7 +109,9 @@ async def recalibrate_model(
 
 @router.post("/models/{model}/revise", status_code=201, response_model=ModelRead)
 @Needs("train")
-async def revise_model(call: Call, model: ModelPath, body: Annotated[Revision, examples(labels=REVISION)]) -> Response:
+async def revise_model(
+    call: Call, model: ImportedModelPath, body: Annotated[Revision, examples(labels=REVISION)]
+) -> Response:
     """Change the threshold, the fences or the names for readers. The result is a new version with the same fit."""
     return await call.run(operations.revise_model, Revising(model=model, **dict(body)), 201)
 

@@ -20,7 +20,7 @@ from service.tables.table import Table
 STANDARD_ERRORS = 4
 
 
-class Place(TypedDict):
+class LikelihoodPoint(TypedDict):
     x: float
     y: float | None
     log_likelihood: float
@@ -37,8 +37,8 @@ class LikelihoodSurface(TypedDict):
     x: list[float]
     y: list[float] | None
     log_likelihood: list[list[float]] | list[float]
-    estimate: Place
-    maximum: Place | None
+    estimate: LikelihoodPoint
+    maximum: LikelihoodPoint | None
 
 
 def likelihood_surface(model: Model, table: Table, window: Window, work: Work) -> LikelihoodSurface:
@@ -87,6 +87,6 @@ def _heights(sample: Sample, moves: list[Floats], work: Work) -> Floats:
     return heights
 
 
-def _place(coefficients: Floats, value: float) -> Place:
+def _place(coefficients: Floats, value: float) -> LikelihoodPoint:
     x, *y = coefficients.tolist()
     return {"x": x, "y": y[0] if y else None, "log_likelihood": value}

@@ -91,7 +91,8 @@ function sampleSize({ sample_size: size, warnings }) {
     );
   }
   const effective = Math.round(size.n_effective ?? size.n_patients);
-  const had = `It had ${count(size.n_patients)}${effective < size.n_patients ? `, who count as ${count(effective)} once weighted` : ""}`;
+  const weighted = effective < size.n_patients ? `, who count as ${count(effective)} once weighted` : "";
+  const had = `It had ${count(size.n_patients)}${weighted}`;
   if (size.sufficient) return paragraph(strong("Enough patients. "), `${had}, and needed ${count(size.required)}.`);
   const lack =
     size.required > effective ? `and needs about ${count(size.required)}` : "and much of its fit may be chance";
