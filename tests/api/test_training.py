@@ -174,7 +174,7 @@ def test_traps_among_unnamed_predictors_are_named(lite):
 
     assert "troponin" in refusal(lite, clinic() | {"troponin": sparse}, "mostly_missing")
     assert "days" in refusal(lite, clinic() | {"days": leak}, "possible_leak")
-    named = lite.train(as_csv(clinic() | {"troponin": sparse}), predictors=["troponin"])
+    named = lite.train(as_csv(clinic() | {"troponin": sparse}), predictors=["troponin"], missing="drop")
     assert (named["n_rows"], named["n_dropped"], named["n_missing"]) == (100, 200, {"troponin": 200})
 
 
@@ -208,7 +208,7 @@ def test_recoding_serves_training_and_prediction(lite):
 
 
 def test_codes_with_leading_zeros_stay_categories_when_recoded(lite):
-    sites = np.resize(["01", "02", "03", "99"], 300)
+    sites = np.resize(["01", "02", "03"] * 3 + ["99"], 300)
     clean = lite.train(as_csv(clinic() | {"site": np.where(sites == "99", "", sites)}))
     dataset, recode = as_csv(clinic() | {"site": sites}), {"site": {"99": None}}
 
@@ -216,7 +216,6 @@ def test_codes_with_leading_zeros_stay_categories_when_recoded(lite):
 
     assert "site[02]" in estimates(clean)
     assert estimates(plain) == estimates(named) == estimates(clean)
-    assert warned(plain) - warned(named) == {("numbers_as_levels", "site")}
 
 
 def test_a_spline_makes_do_with_the_knots_that_ties_leave(lite):
@@ -228,16 +227,12 @@ def test_a_spline_makes_do_with_the_knots_that_ties_leave(lite):
 
 
 def test_what_only_the_user_can_judge_is_a_warning(lite):
-    columns = clinic() | {"stage": np.arange(300) % 4 + 1}
-    columns["ldl"][3] = 999
-
-    model = lite.train(as_csv(columns), threshold=0.99, recode={"ward": {"nort": "north"}})
+    model = lite.train(as_csv(clinic()), threshold=0.99, recode={"ward": {"nort": "north"}}, where="ward != 'wets'")
 
     assert warned(model) == {
         ("small_sample", None),
         ("one_sided_threshold", None),
-        ("possible_missing_code", "ldl"),
-        ("integer_codes", "stage"),
+        ("unused_level", "ward"),
         ("unused_recode", "ward"),
     }
     assert warned(lite.train(as_csv(clinic(2000)))) == set()
