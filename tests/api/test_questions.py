@@ -54,6 +54,7 @@ KINDS = {
     "a slipped point": ("two_units", spoiled("glucose", 9.5, np.arange(N) == 0), without(np.arange(N) == 0)),
     "ticks": ("ticks_and_blanks", CLEAN | {"smoker": np.where(CLEAN["smoker"], "x", "")}, CLEAN),
     "two spellings": ("two_spellings", spoiled("ward", "N", FIRST & (CLEAN["ward"] == "north")), CLEAN),
+    "a full stop": ("two_spellings", spoiled("ward", "west.", FIRST & (CLEAN["ward"] == "west")), CLEAN),
     "copies": ("copied_rows", {name: np.r_[values, values[:100]] for name, values in CLEAN.items()}, CLEAN),
     "a code in the outcome": ("outcome_not_binary", spoiled("y", 9), without(FIRST)),
     "unknown outcomes": ("unknown_outcomes", spoiled("y", None, EVERY_THIRD), without(EVERY_THIRD)),
@@ -76,7 +77,9 @@ def test_the_first_answer_gives_the_clean_files_model_and_every_answer_a_model(l
 
 @pytest.mark.parametrize("name", ["centre", "kind"])
 def test_codes_are_known_by_their_name_or_their_effects(lite, name):
-    codes = np.random.default_rng(2).permutation(np.where(CLEAN["y"], 2, 1)) + 2 * (np.arange(N) % 3)
+    follows_outcome = (np.arange(N) % 2 == 0) & (name == "kind")
+    is_even = np.where(follows_outcome, CLEAN["y"], np.random.default_rng(2).integers(0, 2, N))
+    codes = 1 + is_even + 2 * (np.arange(N) % 3)
 
     request, asked = questions(lite, CLEAN | {name: codes})
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from service.errors import shown
 from service.modeling.spec.model import ExclusionReason
+from service.tables.column_names import words_of
 from service.tables.table import Column, Labels, Numbers, Table
 
 _PERSON = r"(patient(en)?|pat|pt|subject|subj|participant|person|proband|individual|child|record|study|case|fall)"
@@ -15,9 +16,9 @@ PATIENT_ID = re.compile(
     rf"|id( {_PERSON}| ?{_NUMBER})?|{_PERSON} ?(id |identification )?{_NUMBER}"
     r"|patient|subject|participant|person|proband"
 )
-ANY_ID = re.compile(r"(.* )?(id|uuid|guid|identifier)( [0-9]+)?|id .*")
+ANY_ID = re.compile(r"(.* )?(id|uuid|guid|identifier)|id .*")
 COUNTER = re.compile(
-    rf"|row ?(names?|id)?|index|idx|unnamed 0|obs|seq|seqn|serial|n|{_PERSON}|(.* |row|seq)?{_NUMBER}|sample|specimen"
+    rf"|row ?(names?|id)?|index|idx|unnamed|obs|seq|seqn|serial|n|{_PERSON}|(.* |row|seq)?{_NUMBER}|sample|specimen"
 )
 PERSONAL = re.compile(r"((first|last|given|family|full|patient) ?|sur|fore|^)name$|\b(address|street|phone|e ?mail)\b")
 DATE = re.compile(r"date|datum|\b(dob|dt|day|born|birth|admitted|discharged|visit)\b")
@@ -132,8 +133,3 @@ def _is_compact_date(column: Numbers) -> bool:
 
 def _n_distinct(column: Column) -> int:
     return len(column.levels) if isinstance(column, Labels) else len(np.unique(column.values[~column.missing]))
-
-
-def words_of(name: str) -> str:
-    """`patientID` and `Patient_id` are both `patient id`."""
-    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))

@@ -7,11 +7,11 @@ import numpy as np
 
 from service.errors import listed, shown
 from service.modeling.data.questions.review import Review, answer, as_is, counted
-from service.modeling.data.screening import words_of
 from service.modeling.design.expression import Constant, columns_in, walk
 from service.questions import Question
 from service.stats.arrays import Floats, Ints
 from service.tables.cells import level_key
+from service.tables.column_names import words_of
 from service.tables.table import Labels, Numbers, number_text
 
 HIGH_CODES = frozenset(
@@ -30,7 +30,7 @@ UNKNOWN = re.compile(
 )
 NEVER_ZERO = re.compile(
     r"\b(bmi|mass|weight|height|glucose|glu|insulin|skin\w*|triceps|[sd]?bp|sysbp|pressure|systolic|diastolic"
-    r"|chol|cholesterol|ldl|hdl|creatinine|albumin|sodium|ha?emoglobin|hba1c)\b"
+    r"|chol|cholesterol|ldl|hdl|creatinine|albumin|sodium|ha?emoglobin|hba c)\b"
 )
 A_CHANGE = re.compile(r"\b(change|diff\w*|delta|gain|loss|dose|units|score|risk)\b")
 

@@ -7,15 +7,15 @@ import numpy as np
 
 from service.errors import shown
 from service.modeling.data.questions.review import TrainingReview, answer, as_is
-from service.modeling.data.screening import words_of
 from service.questions import Question
 from service.stats.arrays import Floats
 from service.stats.trend import departs_from_trend
+from service.tables.column_names import words_of
 from service.tables.table import Labels, Numbers
 
 NAMES_A_GROUP = re.compile(
     r"\b(site|cent(er|re)|hospital|clinic|ward|region|country|district|race|ethnic\w*|type|marital|occupation"
-    r"|religion|surgeon|department|inst|institution|histology|diagnosis)( (id|code|no|nr|num|number))?( ?[0-9])?$"
+    r"|religion|surgeon|department|inst|institution|histology|diagnosis)( (id|code|no|nr|num|number))?$"
 )
 NAMES_AN_AMOUNT = re.compile(
     r"^(n|num|number|prior|previous) |\bage\b|educ|exper|year|month|week|day|night|hour|time|wait|count\b|visits|size"

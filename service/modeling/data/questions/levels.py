@@ -31,6 +31,7 @@ SYNONYMS = (
     ("right", "r", "rt"),
 )
 MEANINGS = {spelling: group[0] for group in SYNONYMS for spelling in group}
+PUNCTUATION = re.compile(r"(?<=\w)[-_ ./]+(?=\w)|(?<=\w)\.$")
 MOST_LEVELS = 50
 BOUND = re.compile(rf"([<≤>≥])=? ?({NUMBER.pattern})")
 WITH_UNIT = re.compile(rf"({NUMBER.pattern}) ?([^\W\d_][\w/]{{0,9}})")
@@ -104,6 +105,8 @@ def stray_text(review: Review) -> Iterator[Question]:
 
 def _meaning(key: str, keys: list[str]) -> str:
     """Equal for the spellings of one level: usual synonyms, an initial, or other punctuation between words."""
+    if not any(map(str.isdigit, key)):
+        key = PUNCTUATION.sub("", key)
     words = [other for other in keys if len(other) > 3 and other.isalpha() and other.startswith(key)]
     n_letters = sum(len(other) == 1 for other in keys)
     is_roman = set(keys) >= {"i", "ii"}
@@ -111,7 +114,7 @@ def _meaning(key: str, keys: list[str]) -> str:
         key = words[0]
     if key in MEANINGS and (not key.isdigit() or set(keys) <= MEANINGS.keys()):
         return MEANINGS[key]
-    return key if any(map(str.isdigit, key)) else re.sub(r"(?<=\w)[-_ ./]+(?=\w)|\.$", "", key)
+    return key
 
 
 def _about_strays(review: Review, column: Column, in_rows: Bools, strays: list[str]) -> Question:

@@ -8,9 +8,10 @@ import numpy as np
 from service.errors import shown
 from service.modeling.data.copies import refined
 from service.modeling.data.questions.review import Review, TrainingReview, answer, as_is
-from service.modeling.data.screening import is_repeated_patient_id, words_of
+from service.modeling.data.screening import is_repeated_patient_id
 from service.questions import Question
 from service.stats.arrays import Ints
+from service.tables.column_names import words_of
 from service.tables.table import Column, Labels, Numbers, Table
 
 MANY_COPIES = 0.1

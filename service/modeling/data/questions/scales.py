@@ -7,10 +7,10 @@ import numpy as np
 
 from service.errors import shown
 from service.modeling.data.questions.review import Review, answer, as_is, counted
-from service.modeling.data.screening import words_of
 from service.modeling.design.expression import Operation, columns_in, walk
 from service.questions import Question
 from service.stats.arrays import Floats
+from service.tables.column_names import words_of
 from service.tables.table import Numbers
 
 LEAST_FACTOR = 3
