@@ -57,7 +57,7 @@ def candidates_of(table: PreparedTable, eligible: Subset, recipe: Recipe) -> Can
     names = recipe.predictors
     if names is None:
         # One that only defines the cohort is constant in it, and replaces nothing.
-        made = [n for n in table.trees if n in roles or not (n in left_out or _fault(eligible, n, recipe))]
+        made = [n for n in table.trees if n in roles or _fault(eligible, n, recipe) != "constant"]
         replaced = {used for name in made for part in ancestry(table.trees, [name]) for used in part if used != name}
         left_out |= roles.keys() | (replaced - recipe.singled_out)
         names = table.names
