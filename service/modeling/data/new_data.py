@@ -66,7 +66,7 @@ class NewDataReview(Review):
         """For all rows: where each column that the model needs is missing, and cannot be filled."""
         design = self.model.design
         if design.imputer:
-            return dict.fromkeys(design.input_names, np.logical_and.reduce(np.isnan(self.values)))
+            return dict.fromkeys(design.input_names, np.asarray(np.isnan(self.values).all(axis=0)))
         with blaming("derive"):
             columns = design.columns(self.values)
         return {name: np.isnan(columns[name]) for name in design.used}

@@ -19,7 +19,7 @@ def check_recipe(recipe: Recipe) -> None:
         "`penalty` needs the `estimator` ridge or lasso": recipe.penalty is not None and not estimator.takes_penalty,
         '`step` needs `solver: "gradient"`': recipe.step is not None and recipe.solver != "gradient",
         "`tolerance` is for the solvers gradient and nelder-mead": recipe.tolerance and recipe.solver == "iwls",
-        "`solver` and `start` are for maximum likelihood": recipe.chooses_solver
+        "`solver` and `start` need the `estimator` auto or ml": recipe.chooses_solver
         and not estimator.is_maximum_likelihood,
         '`keep` needs `select` or `estimator: "lasso"`': recipe.keep and not (recipe.select or estimator.is_sparse),
         '`solver` and `start` cannot be used with `missing: "multiple"`': recipe.chooses_solver
