@@ -13,6 +13,8 @@ CHECKS_PER_TIMEOUT = 4
 LEAST_PROGRESS_BYTES = 1024
 """A client that sends less than this in a whole timeout has stalled, though it may trickle a byte now and then."""
 MOST_HEAD_BYTES = 2**16
+MOST_JOINED_BYTES = 2**16
+"""Copying more would cost more than a second system call."""
 
 
 class _JoinedWrites:
@@ -30,6 +32,10 @@ class _JoinedWrites:
         return getattr(self._transport, name)
 
     def write(self, data: bytes) -> None:
+        if len(data) > MOST_JOINED_BYTES:
+            self._flush()
+            self._transport.write(data)
+            return
         if not self._pending:
             self._loop.call_soon(self._flush)
         self._pending.append(data)

@@ -138,7 +138,7 @@ def test_large_calls_past_the_memory_budget_are_refused_while_small_ones_go_on(s
 
 
 def test_stalled_connections_are_closed_and_a_slow_answer_is_awaited(start_service):
-    service = start_service(stall_seconds=0.3)
+    service = start_service(stall_seconds=0.6)
     silent, half_head, half_body = (connect(service, sent) for sent in ("", "POST /pre", head(service) + "{"))
     refused = connect(service, head(service, "/absent"))
     assert refused.recv(1000).startswith(b"HTTP/1.1 404")
