@@ -16,7 +16,7 @@ OPTIONS = {
     "counts": {"counts": "copies"},
     "weights": {"weights": "w"},
     "offset": {"offset": "prior"},
-    "follow_up": {"follow_up": {"time": "days", "horizon": 300}},
+    "follow_up": {"follow_up": {"time": "days", "horizon": 700}},
     "patient_id": {"patient_id": "family"},
     "splines": {"splines": {"age": 3}},
     "interactions": {"interactions": [["age", "ward"]]},
@@ -38,7 +38,7 @@ ROLES = ["copies", "w", "prior", "days", "family", "site"]
 
 @pytest.fixture(scope="module")
 def dataset(lite):
-    rng, n = np.random.default_rng(0), 300
+    rng, n = np.random.default_rng(0), 500
     age, ward, crp = rng.uniform(30, 80, n).round(), rng.choice(["north", "south", "west"], n), rng.lognormal(1, 0.7, n)
     log_odds = (
         0.005 * (age - 50) ** 2 + 0.08 * (age - 55) * (ward == "south") + (ward == "west") + 1.5 * np.log(crp) - 3
@@ -46,7 +46,7 @@ def dataset(lite):
     noise = {name: rng.normal(size=n).round(2) for name in ("noise", "static", "hum", "hiss")}
     columns = {"age": age, "ward": ward, "crp": np.where(rng.random(n) < 0.1, np.nan, crp.round(1)), **noise}
     columns |= {"copies": rng.integers(1, 3, n), "w": rng.uniform(0.5, 2, n), "prior": rng.normal(0, 0.5, n)}
-    columns |= {"days": rng.integers(1, 900, n), "family": np.arange(n) // 2, "site": rng.choice(list("abc"), n)}
+    columns |= {"days": rng.integers(400, 800, n), "family": np.arange(n) // 2, "site": rng.choice(list("abc"), n)}
     return lite.upload(as_csv(columns | {"y": (rng.logistic(size=n) < log_odds).astype(int)}))
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from service.errors import shown
 from service.modeling.data.questions.review import TrainingReview, answer, as_is
@@ -24,16 +25,18 @@ NAMES_AN_AMOUNT = re.compile(
 MOST_CODES = 30
 LARGEST_CODE = 99
 FIRST_ROWS = 1000
+MOST_ROWS = 50_000
 
 
 def codes_as_slope(review: TrainingReview) -> Iterator[Question]:
-    recipe, known = review.recipe, ~np.isnan(review.status)
+    recipe, some = review.recipe, np.arange(0, review.columns.n_rows, review.columns.n_rows // MOST_ROWS + 1)
+    known = some[~np.isnan(review.status[some])]
     for name in review.candidates.names:
         column = review.doubtful.get(name)
         is_measure = name in recipe.splines or name in recipe.units or name in recipe.ranges
         if not isinstance(column, Numbers) or is_measure or not _may_be_codes(column):
             continue
-        rows = known & ~column.missing
+        rows = known[~column.missing[known]]
         codes = column.values[rows].astype(np.intp)
         weights = np.ones(len(codes)) if review.counts is None else review.counts[rows]
         totals, events = np.bincount(codes, weights), np.bincount(codes, weights * (review.status[rows] == 1))
@@ -87,7 +90,7 @@ def _may_be_codes(column: Numbers) -> bool:
     return len(first) <= MOST_CODES and not (first % 1).any()
 
 
-def _is_count(totals: np.ndarray) -> bool:
+def _is_count(totals: NDArray[np.number]) -> bool:
     """Whether 0 is the commonest value and each next one is rarer by half or more, into a long tail."""
     return len(totals) > 5 and bool((totals[1:4] <= totals[:3] / 2).all()) and totals[0] > 0
 
