@@ -24,7 +24,7 @@ OPTIONS = {
 }
 CHOICES = {
     "missing": [{"missing": "impute"}, {"missing": "multiple", "imputations": 5}],
-    "estimator": [{"estimator": "firth"}, {"estimator": "ridge", "penalty": 5}, {"estimator": "lasso", "penalty": 1}],
+    "estimator": [{"estimator": "firth"}, {"estimator": "ridge", "penalty": 5}, {"estimator": "lasso", "penalty": 0.1}],
     "solver": [{"solver": "gradient", "tolerance": 0.01}],
 }
 METHODS = [
