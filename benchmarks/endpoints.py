@@ -18,7 +18,9 @@ from tests.harness.service import Service
 
 USUAL_ROWS = 2000
 PLOTS = ["curve", "surface", "boundary", "likelihood", "likelihood-3d", "forest", "roc", "calibration", "decision"]
-REFUSALS = {"too_much_work": "refused", "no_tests": "none"}
+REFUSALS = {"too_much_work": "refused", "no_tests": "none", "conflicting_options": "none"}
+DERIVED = {"capped": "min(x0, 1)", "size": "log(abs(x1) + 1)", "band": "'high' if x3 > 0.5 else 'low'"}
+FOLLOW_UP = {"time": "days", "horizon": 500}
 SHAPE_HEAD = ("Shape", "Train", "`loocv`", "`kfold`", "`bootstrap`", "`/terms`", "`/compare`")
 ENDPOINT_HEAD = ("Call", "Usual size", "Usual", "Ten times that")
 
@@ -31,6 +33,7 @@ def shapes(n_rows: int) -> dict[str, tuple[pl.DataFrame, dict[str, Any]]]:
     is_rare = (pl.col("y") == 0) & ((pl.col("y") == 0).cum_sum() <= 5)
     ward = pl.when(is_rare).then(pl.lit("rare")).otherwise(pl.format("ward {}", row % 3))
     noise = {f"noise{j}": rng.normal(size=n_rows) for j in range(5)}
+    with_gaps = plain.with_columns(x0=pl.when(row % 7 > 0).then("x0"))
     return {
         "10 numbers": (plain, {}),
         "60 levels, some rare": (plain.with_columns(site=sites), {}),
@@ -40,9 +43,15 @@ def shapes(n_rows: int) -> dict[str, tuple[pl.DataFrame, dict[str, Any]]]:
         "Firth": (plain, {"estimator": "firth"}),
         "Five splines": (plain, {"splines": {f"x{j}": 5 for j in range(5)}}),
         "Four rows per patient": (plain.with_columns(patient=row // 4), {"patient_id": "patient"}),
-        "Imputed": (plain.with_columns(x0=pl.when(row % 7 > 0).then("x0")), {"missing": "impute"}),
+        "Imputed": (with_gaps, {"missing": "impute"}),
         "Selection": (cohort(n_rows, 5).with_columns(**noise), {"select": "backward"}),
         "Tuned ridge": (plain, {"estimator": "ridge"}),
+        "Tuned lasso": (plain, {"estimator": "lasso"}),
+        "Derived columns, `where`": (plain, {"derive": DERIVED, "where": "x2 > -1.5"}),
+        "Counts": (plain.head(n_rows // 5).with_columns(n=rng.integers(1, 10, n_rows // 5)), {"counts": "n"}),
+        "Weights, offset": (plain.with_columns(w=rng.lognormal(0, 0.6, n_rows)), {"weights": "w", "offset": "x9"}),
+        "Censored": (plain.with_columns(days=rng.integers(1, 900, n_rows)), {"follow_up": FOLLOW_UP}),
+        "Multiple imputation": (with_gaps, {"missing": "multiple"}),
     }
 
 
@@ -104,6 +113,7 @@ def time_endpoints(watch: Stopwatch, n_rows: int) -> Iterator[tuple[str, str, st
         ("`/evaluate` with everything", "/evaluate", {"include": sections, "subgroups": ["x0"], "rows": True}),
     ]:
         yield work, rows, watch.post(path, model=name, **body)
+    yield from time_study_calls(watch, frame, name, new)
     yield "Monitoring", rows, watch.get(f"/models/{name}/monitoring")
     yield "Recalibrate", rows, watch.post(f"/models/{name}/recalibrate", dataset=new)
     for kind in ("surface", "likelihood"):
@@ -116,6 +126,23 @@ def time_endpoints(watch: Stopwatch, n_rows: int) -> Iterator[tuple[str, str, st
     yield "`/datasets/simulate`", rows, watch.post("/datasets/simulate", n=n_rows, **population)
     yield "`/simulations`", f"4 × {n_rows // 2:,} replicates", watch.post("/simulations", **study(n_rows // 2, 0))
     yield from time_record_systems(watch, n_rows)
+
+
+def time_study_calls(watch: Stopwatch, frame: pl.DataFrame, name: str, new: str) -> Iterator[tuple[str, str, str]]:
+    rows, row = f"{len(frame):,} rows", pl.int_range(len(frame))
+    doubtful = frame.with_columns(x0=pl.when(row % 50 == 0).then(999).otherwise("x0"), site=row % 8)
+    request = {"dataset": watch.service.upload(as_csv(doubtful)), "outcome": "y"}
+    start = time.perf_counter()
+    assert len(watch.service.post("/models", 422, **request)["questions"]) == 2
+    yield "Two questions", rows, duration(time.perf_counter() - start)
+    watch.post("/models", **request, exclude=["x0", "site"])
+    yield "`/evaluate` by 8 centres", rows, watch.post("/evaluate", model=watch.id, method="centres", centre="site")
+    watch.post("/models", dataset=watch.service.get(f"/models/{name}")["dataset"], outcome="y", exclude=["x0"])
+    pair = [watch.id, name]
+    yield "`/compare` two models", rows, watch.post("/compare", models=pair)
+    yield "The same on new data", rows, watch.post("/compare", models=pair, dataset=new)
+    yield "Revise", rows, watch.post(f"/models/{name}/revise", threshold=0.3)
+    yield "Export as PMML", rows, watch.get(f"/models/{name}/export", format="pmml")
 
 
 def time_record_systems(watch: Stopwatch, n_observations: int) -> Iterator[tuple[str, str, str]]:
