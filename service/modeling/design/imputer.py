@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from pydantic import Field
 
 from service.modeling.design.inputs import Categorical, Input
 from service.schema import Schema
@@ -37,7 +38,7 @@ class Imputer(Schema):
 
     Dates have none: models use the days between two of them, which two different transformations would blur.
     """
-    shrinkage: float = SHRINKAGE
+    shrinkage: float = Field(SHRINKAGE, ge=LEAST_SHRINKAGE, le=SHRINKAGE)
 
     @classmethod
     def learn(

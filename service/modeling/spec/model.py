@@ -5,7 +5,7 @@ from math import isfinite
 from typing import Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, PositiveFloat
 
 from service.modeling.design.design import Design
 from service.modeling.spec.notices import Notice
@@ -178,7 +178,7 @@ class Model(Schema):
     covariance: list[list[float]] | None = None
     """Of `estimates`."""
     trace: Trace | None = None
-    recalibrated_by: tuple[float, float] = (0, 1)
+    recalibrated_by: tuple[float, PositiveFloat] = (0, 1)
     """The intercept and slope that carry the log-odds of the model that was first fitted to this one's."""
 
     @cached_property

@@ -12,8 +12,8 @@ from service.stats.imputation.lattice import lattice
 SHRINKAGE = 1e-3
 """Added to the diagonal of the correlations, so that collinear columns can be inverted."""
 
-LEAST_SHRINKAGE = 1e-8
-"""For columns that truly are all but collinear, as the dates of admission and discharge are."""
+LEAST_SHRINKAGE = 1e-7
+"""For columns that truly are all but collinear, like the dates of one stay. Much less would drown in rounding."""
 
 TOLERANCE = 0.1
 """Expectation–maximisation stops when no correlation changes by more than this share of the shrinkage."""
