@@ -5,13 +5,18 @@ from service.fhir.binding import QuestionnaireSource, ValueSource
 from service.fhir.codes import UCUM, codes_of, system_url
 from service.fhir.elements import Element, at, children, is_masked, text
 from service.fhir.findings import InputValue
+from service.fhir.gaps import gaps_in_labels
 from service.modeling.design.units import convert
+
+VALUE_ELEMENTS = ("value", "_value", "dataAbsentReason")
+"""How the names of the elements start that hold a value, or say why there is none."""
 
 
 def value_of(holder: Element, source: ValueSource, unit: str | None) -> InputValue | None:
     """None where there is no value. Raises `Unusable` for one that is there and cannot be read."""
     kind = next((name for name in holder if name.startswith("value") and holder[name] is not None), None)
-    if is_masked(holder.get("dataAbsentReason")) or is_masked(holder.get(kind or "")):
+    is_redacted = kind is None and gaps_in_labels(holder, None)
+    if is_redacted or any(is_masked(holder[name]) for name in holder if name.startswith(VALUE_ELEMENTS)):
         raise Unusable("bad_value", "The latest value is withheld.")
     if kind is None or "dataAbsentReason" in holder:
         return None

@@ -270,6 +270,11 @@ def test_the_newest_value_is_read_in_its_unit_or_not_at_all(lite, measured, expe
     assert gives(lite, source, [dimer(0.2, "2026-01-01"), dimer(0, valueQuantity=measured)], expected)
 
 
+@pytest.mark.parametrize("elements", [{"meta": REDACTED}, {"_valueString": MASKED}])
+def test_an_older_value_does_not_stand_in_for_one_that_was_taken_out(lite, elements):
+    assert gives(lite, DIMER, [dimer(0.2, "2026-01-01"), dimer(0, valueQuantity=None, **elements)], "withheld")
+
+
 def test_an_older_bound_is_no_obstacle(lite):
     assert gives(
         lite, DIMER, [dimer(0, "2026-01-01", valueQuantity=quantity(5, "mg{FEU}/L", comparator=">")), dimer(1)], 1
