@@ -18,7 +18,7 @@ from tests.harness.service import Service
 
 USUAL_ROWS = 2000
 PLOTS = ["curve", "surface", "boundary", "likelihood", "likelihood-3d", "forest", "roc", "calibration", "decision"]
-REFUSALS = {"too_much_work": "refused", "no_tests": "none", "conflicting_options": "none"}
+REFUSALS = {"too_much_work": "refused", "no_tests": "none", "not_comparable": "none"}
 DERIVED = {"capped": "min(x0, 1)", "size": "log(abs(x1) + 1)", "band": "'high' if x3 > 0.5 else 'low'"}
 FOLLOW_UP = {"time": "days", "horizon": 500}
 SHAPE_HEAD = ("Shape", "Train", "`loocv`", "`kfold`", "`bootstrap`", "`/terms`", "`/compare`")
