@@ -5,6 +5,8 @@ PostgreSQL sends binary values as text of twice their size, and can neither send
 
 import sqlalchemy as sa
 
+from service.store.database import Database
+
 PIECE_BYTES = 2**23
 
 
@@ -18,3 +20,8 @@ def save_pieces(connection: sa.Connection, table: sa.Table, content: bytes, **ow
 def read_pieces(connection: sa.Connection, table: sa.Table, **owners: str) -> bytes:
     """Empty if there are none."""
     return b"".join(connection.scalars(sa.select(table.c.content).filter_by(**owners).order_by(table.c.position)))
+
+
+def has_several_pieces(database: Database, table: sa.Table, **owners: str) -> bool:
+    with database.reading() as connection:
+        return connection.scalar(sa.select(table.c.position).filter_by(**owners, position=1)) is not None

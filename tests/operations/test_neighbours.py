@@ -11,6 +11,8 @@ from harness.data import PATIENT, THERAPY, as_csv, clinic, unique
 from harness.postgres import Postgres
 from harness.service import eventually
 
+from service.store.pieces import PIECE_BYTES
+
 PADDING = " " * 300_000
 """Makes a body too large for the event loop."""
 
@@ -115,6 +117,19 @@ def test_countless_unknown_fields_are_counted_and_not_listed(lite, model, path, 
     assert (refused.is_client_error, refused.json()["code"]) == (True, "invalid_request")
     assert "unknown fields" in refused.text
     assert len(refused.content) < 1000
+
+
+def test_a_long_stored_result_is_read_whole_and_audited(lite):
+    model = lite.train(as_csv(clinic(160_000)), predictors=["age", "ldl"], as_is=True)
+    job = lite.submit("/evaluate", model=model["id"], rows=True)
+    result = lite.ended(job)["result"]
+
+    stored = lite.http.get(f"/evaluations/{result['id']}")
+
+    assert (len(stored.content) > PIECE_BYTES, len(result["rows"])) == (True, 160_000)
+    assert stored.json() == result
+    actions = {entry["action"] for entry in lite.get("/audit", resource=model["dataset"])["items"]}
+    assert {"read_job", "read_evaluation"} <= actions
 
 
 def test_a_body_without_patients_may_be_long_but_has_a_limit(lite):

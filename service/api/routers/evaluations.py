@@ -3,16 +3,20 @@
 from typing import Annotated
 
 from fastapi import Query, Response
+from starlette.concurrency import run_in_threadpool
 
-from service.api.calls import Call, answer
+from service.api.calls import JSON, Call, answer
 from service.api.documentation import EXAMPLE_MODEL, examples
 from service.api.routing import Needs, guarded_router
 from service.operations.context import ModelReference
 from service.operations.evaluations import EvaluationRequest, evaluate_model
+from service.operations.long_results import read_long_evaluation
 from service.store import evaluations
 from service.store.evaluations import Evaluation, EvaluationEntry
 from service.store.models import find_model
 from service.store.paging import Page, Paging
+from service.store.pieces import has_several_pieces
+from service.store.tables import evaluation_row_pieces
 
 router = guarded_router("Evaluate")
 deleting = guarded_router("Delete")
@@ -45,9 +49,12 @@ def list_evaluations(call: Call, query: Annotated[EvaluationQuery, Query()]) -> 
 
 @router.get("/evaluations/{evaluation}", response_model=Evaluation)
 @Needs("read")
-def read_evaluation(call: Call, evaluation: str) -> Response:
+async def read_evaluation(call: Call, evaluation: str) -> Response:
     """As it was answered. Its `rows`, and all else about fewer than ten patients, go when their dataset does."""
-    return answer(evaluations.find_evaluation(call.services.database, evaluation))
+    database = call.services.database
+    if await run_in_threadpool(has_several_pieces, database, evaluation_row_pieces, evaluation=evaluation):
+        return (await call.offload_answer(read_long_evaluation, evaluation=evaluation)).response(200, JSON)
+    return answer(await run_in_threadpool(evaluations.find_evaluation, database, evaluation))
 
 
 @deleting.delete("/evaluations/{evaluation}", status_code=204)
