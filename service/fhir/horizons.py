@@ -4,9 +4,8 @@ from math import ceil
 
 from service.errors import Unusable
 from service.modeling.design.units import convert
-from service.modeling.spec.outcome import Outcome
+from service.modeling.spec.outcome import TIME_UNITS, Outcome
 
-UNIT_NAMES = {"d": "day", "a": "year", "mo": "month", "wk": "week", "h": "hour", "min": "minute"}
 CALENDAR_SLACK = 0.02
 """Days may differ from months or years by one, or by this share: six months are 180 days to some, and 183 to others."""
 
@@ -23,8 +22,8 @@ def horizon_words(outcome: Outcome, bound_days: int | None = None) -> str:
     """Such as "within 5 years". Empty for a model without a horizon."""
     if outcome.horizon is None or (unit := _unit(outcome, bound_days)) is None:
         return "" if outcome.horizon is None else f"by the time {outcome.horizon:g}"
-    plural = "s" * (unit in UNIT_NAMES and outcome.horizon != 1)
-    return f"within {outcome.horizon:g} {UNIT_NAMES.get(unit, unit)}{plural}"
+    plural = "s" * (unit in TIME_UNITS and outcome.horizon != 1)
+    return f"within {outcome.horizon:g} {TIME_UNITS.get(unit, unit)}{plural}"
 
 
 def check_horizon(outcome: Outcome, bound_days: int | None) -> None:
@@ -46,7 +45,7 @@ def check_horizon(outcome: Outcome, bound_days: int | None) -> None:
 def _unit(outcome: Outcome, bound_days: int | None) -> str | None:
     if outcome.time_unit or outcome.horizon is None or bound_days is None:
         return outcome.time_unit
-    return next((unit for unit in UNIT_NAMES if _agree(outcome.horizon, unit, bound_days)), None)
+    return next((unit for unit in TIME_UNITS if _agree(outcome.horizon, unit, bound_days)), None)
 
 
 def _agree(horizon: float, unit: str, days: int) -> bool:

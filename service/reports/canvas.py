@@ -1,7 +1,6 @@
 """The look that all plots share, and their way to bytes."""
 
 import io
-import textwrap
 import warnings
 
 import matplotlib.style
@@ -11,8 +10,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-from service.reports.text import figure as number
-from service.reports.text import width
+from service.reports.text import exact_percent, n_lines, width, wrapped
 
 # Okabe and Ito's colours, which stay apart under each kind of colour blindness. Shapes and dashes differ too.
 BLUE, ORANGE, GREEN, PURPLE = "#0072b2", "#d55e00", "#009e73", "#cc79a7"
@@ -27,6 +25,10 @@ NO_FONT = "This server has no font for some letters. The SVG shows them."
 LINE_INCHES = 0.19
 LETTERS_PER_INCH = 14
 DOTS_PER_INCH = 150
+KEY_LETTERS = 6
+"""The room that a legend's line or marker takes."""
+X_LETTERS, Y_LETTERS = 64, 40
+"""How many letters fit along each axis of a wide plot."""
 
 STYLE = {
     "text.parse_math": False,  # A name may hold a dollar sign.
@@ -53,6 +55,7 @@ STYLE = {
     "lines.linewidth": 2,
     "legend.frameon": False,
     "legend.fontsize": 9,
+    "legend.columnspacing": 1.2,
 }
 matplotlib.style.use(["default", STYLE])
 
@@ -61,34 +64,39 @@ def sheet(title: str, note: str, size: tuple[float, float] = (7.2, 4.4)) -> Figu
     """An empty figure of this size in inches, with a heading above it."""
     letters = size[0] * LETTERS_PER_INCH
     titles, notes = wrapped(title, letters * 0.66), wrapped(note, letters)
-    heading = LINE_INCHES * (1.25 * len(titles) + 0.9 * len(notes)) + 0.16
+    heading = LINE_INCHES * (1.25 * n_lines(titles) + 0.9 * n_lines(notes)) + 0.16
     height, left = size[1] + heading, 0.14 / size[0]
     layout = ConstrainedLayoutEngine(rect=(0, 0, 1, size[1] / height), h_pad=0.08, w_pad=0.12)
     figure = Figure((size[0], height), layout=layout)
-    figure.text(left, 1 - 0.12 / height, "\n".join(titles), va="top", size=12, weight="bold")
-    below = 0.15 + 1.25 * LINE_INCHES * len(titles)
-    figure.text(left, 1 - below / height, "\n".join(notes), va="top", size=9, color=GREY)
+    figure.text(left, 1 - 0.12 / height, titles, va="top", size=12, weight="bold")
+    below = 0.15 + 1.25 * LINE_INCHES * n_lines(titles)
+    figure.text(left, 1 - below / height, notes, va="top", size=9, color=GREY)
     return figure
 
 
 def plot(title: str, note: str, x: str, y: str, size: tuple[float, float] = (7.2, 4.4)) -> tuple[Figure, Axes]:
+    """A `sheet` with one pair of axes, which are named `x` and `y`."""
     figure = sheet(title, note, size)
-    return figure, figure.add_subplot(xlabel=x, ylabel=y)
+    return figure, figure.add_subplot(xlabel=wrapped(x, X_LETTERS), ylabel=wrapped(y, Y_LETTERS))
 
 
 def as_percent(*axes: Axis) -> None:
     for axis in axes:
-        axis.set_major_formatter(lambda share, _: f"{number(round(100 * share, 9), 6)}%")
+        axis.set_major_formatter(lambda share, _: exact_percent(share))
 
 
 def legend(figure: Figure, columns: int = 2) -> None:
     """Below the plot, where it hides nothing. Matplotlib drops a label that starts with `_`, so no name comes first."""
-    if labels := figure.axes[0].get_legend_handles_labels()[1]:
-        fitting = int(figure.get_figwidth() * LETTERS_PER_INCH / (max(map(width, labels)) + 5))
-        figure.legend(loc="outside lower center", ncols=max(min(columns, fitting), 1))
+    handles, labels = figure.axes[0].get_legend_handles_labels()
+    if labels:
+        letters = figure.get_figwidth() * LETTERS_PER_INCH
+        n_fitting = int(letters / (max(map(width, labels)) + KEY_LETTERS))
+        labels = [wrapped(label, 0.9 * letters - KEY_LETTERS) for label in labels]
+        figure.legend(handles, labels, loc="outside lower center", ncols=max(min(columns, n_fitting), 1))
 
 
 def rendered(figure: Figure, extension: str) -> bytes:
+    """As an `svg` or a `png`."""
     # Matplotlib's warnings quote the letters of names and levels, so they must not reach the log.
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
@@ -104,7 +112,3 @@ def _saved(figure: Figure, extension: str) -> bytes:
     unstamped = {"Date": None, "Creator": None} if extension == "svg" else {"Software": None}
     figure.savefig(file, format=extension, dpi=DOTS_PER_INCH, metadata=unstamped)
     return file.getvalue()
-
-
-def wrapped(text: str, columns: float) -> list[str]:
-    return textwrap.wrap(text, int(columns * len(text) / width(text))) if text else []

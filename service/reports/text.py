@@ -1,15 +1,14 @@
-"""Names and numbers as a reader sees them."""
+"""Text and numbers as a reader sees them."""
 
+import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import isfinite
 
 import numpy as np
 
-from service.modeling.design.inputs import Categorical, Input, Numeric
-from service.modeling.spec.model import Model
-
 ABSENT = "–"
+WORDS = re.compile(r"[^ _/-]+[ _/-]*|[ _/-]+")
 DIRECTION_MARKS = frozenset({"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"})
 
 
@@ -18,16 +17,30 @@ def printable(text: object) -> str:
     return "".join(" " if _is_unprintable(letter) else letter for letter in str(text))
 
 
-def short(text: object, most: int = 36) -> str:
-    """Cut in the middle, since long names often differ only at their end. A wide letter counts twice."""
+def isolated(text: object) -> str:
+    """Without these marks, a name written from the right would swap places with the figures beside it."""
     whole = printable(text)
-    kept = most * len(whole) // max(width(whole), 1)
-    cut = whole if width(whole) <= most else f"{whole[: kept * 2 // 3]}…{whole[-(kept // 3) :]}"
-    # Without these marks, a name written from the right would swap places with the figures beside it.
-    return f"\u200e{cut}\u200e" if any(unicodedata.bidirectional(letter) in ("R", "AL") for letter in cut) else cut
+    is_from_the_right = any(unicodedata.bidirectional(letter) in ("R", "AL") for letter in whole)
+    return f"\u200e{whole}\u200e" if is_from_the_right else whole
+
+
+def wrapped(text: str, columns: float) -> str:
+    """Broken into lines after a space, `_`, `-` or `/`. Only a word that is longer than a line is broken elsewhere."""
+    lines = [""]
+    for word in WORDS.findall(text):
+        for piece in [word] if width(word.rstrip()) <= columns else word:
+            if width(lines[-1] + piece.rstrip()) > columns:
+                lines.append("")
+            lines[-1] += piece
+    return "\n".join(line.strip() for line in lines)
+
+
+def n_lines(text: str) -> int:
+    return len(text.splitlines())
 
 
 def width(text: str) -> int:
+    """In letters. A wide one, as in Chinese, counts twice."""
     return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)
 
 
@@ -47,6 +60,7 @@ def fixed(value: float | None, places: int = 2) -> str:
 
 
 def ratio(value: float | None) -> str:
+    """Two decimals near 1, and significant digits far from it."""
     if value is None:
         return ABSENT
     if not isfinite(value):
@@ -54,14 +68,19 @@ def ratio(value: float | None) -> str:
     return fixed(value) if 0.1 <= value < 10 else figure(value, 2 if value < 1 else 3)
 
 
-def percent(share: float | None) -> str:
-    """Never rounded to 0% or 100%."""
+def percent(share: float | None, digits: int = 2) -> str:
+    """To so many significant digits, and never rounded to 0% or 100%."""
     if share is None:
         return ABSENT
     share = round(share, 12)
     if 0 < share < 1e-4 or 0.9995 < share < 1:
         return "<0.01%" if share < 0.5 else ">99.9%"
-    return f"{figure(100 * share, 3 if share > 0.99 else 2)}%"
+    return f"{figure(100 * share, max(digits, 3) if share > 0.99 else digits)}%"
+
+
+def exact_percent(share: float) -> str:
+    """For a threshold or a tick, which is a round number already."""
+    return f"{figure(round(100 * share, 9), 6)}%"
 
 
 def p_value(value: float | None) -> str:
@@ -69,21 +88,14 @@ def p_value(value: float | None) -> str:
 
 
 def joined(words: Sequence[str], most: int = 8) -> str:
+    """As in "a, b and c", or "a, b and 7 others" past `most`."""
     kept = [*words[: most - 1], f"{len(words) - most + 1} others"] if len(words) > most else list(words)
     return " and ".join(filter(None, [", ".join(kept[:-1]), *kept[-1:]]))
 
 
-def event_of(model: Model, happened: bool = True) -> str:
-    return f"{short(model.outcome.column, 28)} = {short(model.outcome.labels[happened], 20)}"
-
-
-def name_of(predictor: Input, most: int = 36) -> str:
-    unit = f" ({short(predictor.unit, 16)})" if isinstance(predictor, Numeric) and predictor.unit else ""
-    return short(predictor.name, most) + unit
-
-
-def value_of(predictor: Input, coded: float, digits: int = 12, most: int = 22) -> str:
-    return short(predictor.levels[int(coded)], most) if isinstance(predictor, Categorical) else figure(coded, digits)
+def sentences(candidates: Mapping[str, object]) -> str:
+    """The keys whose values are true, one after the other."""
+    return " ".join(sentence for sentence, applies in candidates.items() if applies)
 
 
 def _is_unprintable(letter: str) -> bool:

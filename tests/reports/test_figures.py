@@ -1,5 +1,7 @@
 """What is drawn, against answers worked out by hand."""
 
+import re
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
@@ -13,9 +15,9 @@ from service.modeling.spec.recipe import Recipe
 from service.modeling.work import Work
 from service.operations.drawing import true_curve
 from service.reports import risk_plots, text
-from service.reports.contrasts import contrasts, usual_value
-from service.reports.scene import scene_of
-from service.reports.validation import group_ends
+from service.reports.contrasts import contrasts
+from service.reports.grid_view import GridView
+from service.reports.round_values import usual_value
 from service.settings import Limits
 from service.tables.table import Numbers, Table
 
@@ -25,13 +27,59 @@ def fitted(columns, **recipe):
     return train(table, Recipe(outcome="y", **recipe), Work(Limits())), table
 
 
-def lines(model, table):
-    query = Slice()
-    scene = scene_of(model, query, fitted_cohort(model, table), dots=True)
-    return {
-        line.get_label(): line
-        for line in risk_plots.curve(scene, probability_surface(model, query), None).axes[0].lines
-    }
+def lines(model, table, **window):
+    view = GridView(model, Slice(**window), fitted_cohort(model, table), dots=True)
+    return {line.get_label(): line for line in risk_plots.curve(view, None).axes[0].lines}
+
+
+def test_a_transformed_input_is_a_curve_and_a_rescaled_one_is_not():
+    c = {name: values for name, values in clinic().items() if name in ("age", "ldl", "noise", "y")}
+    x = np.column_stack([np.ones(300), np.minimum(c["age"], 60), np.log(c["ldl"]), c["noise"] / 10])
+    reference = sm.Logit(c["y"], x).fit(disp=False)
+    model, _ = fitted(c, derive={"capped": "min(age, 60)", "logged": "log(ldl)", "tenths": "noise / 10"})
+
+    rows = contrasts(model)
+
+    assert [row.label for row in rows if "per" in row.label] == ["noise, per 1"]
+    assert rows[-1].estimate == pytest.approx(reference.params[3] / 10)
+    assert len(rows) >= 7
+    for row in rows[:-1]:
+        name, to, at = re.fullmatch(r"(\w+): (\S+) vs (\S+)", row.label).groups()
+        to, at = float(to), float(at)
+        wanted = reference.t_test([0, min(to, 60) - min(at, 60), 0, 0] if name == "age" else [0, 0, np.log(to / at), 0])
+        assert (row.estimate, *row.limits) == pytest.approx([*wanted.effect, *wanted.conf_int()[0]], abs=1e-6)
+
+
+def test_an_odds_ratio_includes_what_its_input_adds_to_the_offset():
+    c = {name: values for name, values in clinic().items() if name in ("age", "y")}
+    plain, _ = fitted(c)
+    shifted, _ = fitted(c, derive={"known": "0.03 * age"}, offset="known", predictors=["age"])
+
+    ((wanted,), (row,)) = contrasts(plain), contrasts(shifted)
+
+    assert (row.estimate, *row.limits) == pytest.approx((wanted.estimate, *wanted.limits))
+
+
+def test_observed_shares_are_weighted():
+    x, y = np.arange(20.0), np.array([1] * 2 + [0] * 8 + [1] * 5 + [0] * 5)
+    drawn = lines(*fitted({"x": x, "y": y, "w": 1 + 3 * y}, weights="w", predictors=["x"], as_is=True))
+
+    assert drawn["Observed share, weighted"].get_ydata() == pytest.approx([8 / 16, 20 / 25])
+
+
+def test_observed_shares_do_not_move_with_the_window():
+    model, table = fitted({"x": np.arange(30.0) ** 1.1, "y": np.arange(30) % 3 == 0})
+
+    whole, without_one = (lines(model, table, x_min=low)["Observed share"].get_xydata() for low in (0, 0.5))
+
+    assert whole == pytest.approx(without_one)
+
+
+def test_observed_shares_count_patients_and_not_rows():
+    person = np.arange(90) // 6
+    drawn = lines(*fitted({"x": person, "id": person, "y": np.arange(90) % 2}, patient_id="id", as_is=True))
+
+    assert drawn["Observed share"].get_xdata() == pytest.approx([7])
 
 
 def test_odds_ratios_under_an_interaction_equal_statsmodels_contrasts():
@@ -68,11 +116,12 @@ def test_the_curve_shows_each_patient_and_each_groups_share():
     assert drawn["Patient with y = 1"].get_xdata() == pytest.approx(x[y == 1])
 
 
-def test_adjusted_shares_follow_a_right_model_despite_confounding():
+@pytest.mark.parametrize("recipe", [{}, {"offset": "z"}])
+def test_adjusted_shares_follow_a_right_model_despite_confounding(recipe):
     rng = np.random.default_rng(0)
     x = rng.uniform(-2, 2, 50_000)
     z = x + rng.normal(0, 0.5, len(x))
-    drawn = lines(*fitted({"x": x, "z": z, "y": rng.random(len(x)) < logistic(z - 0.5 * x)}))
+    drawn = lines(*fitted({"x": x, "z": z, "y": rng.random(len(x)) < logistic(z - 0.5 * x)}, **recipe))
 
     places, shares = drawn["Observed share, adjusted"].get_data()
     assert shares == pytest.approx(logistic(-0.5 * places), abs=0.03)
@@ -90,13 +139,12 @@ def test_the_true_curve_is_that_of_the_models_event(event):
     assert true_curve(model, table, surface) == pytest.approx(risk if event else 1 - risk)
 
 
-@given(st.lists(st.integers(0, 25), min_size=1).filter(lambda steps: sum(steps) >= 10))
-def test_no_step_of_a_grouped_curve_is_a_small_group(steps):
-    passed = np.cumsum([0.0, *steps])
-    kept = passed[group_ends(passed, sum(steps))]
+@given(st.text("ab 年_-", max_size=80), st.integers(4, 30))
+def test_wrapping_loses_no_letter_and_overfills_no_line(name, columns):
+    broken = text.wrapped(name, columns)
 
-    assert (kept[0], kept[-1]) == (0, sum(steps))
-    assert all(step == 0 or step >= 10 for step in np.diff(kept))
+    assert "".join(broken.split()) == "".join(name.split())
+    assert all(text.width(line) <= columns for line in broken.splitlines())
 
 
 def test_a_share_is_never_rounded_to_certainty():

@@ -1,8 +1,10 @@
 """The plots, through HTTP."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from harness.data import THERAPY, as_csv, clinic, unique
 
@@ -39,6 +41,17 @@ UNUSUAL = {
     "recalibrated": (["curve", "roc"], dict.fromkeys([*REFITTED, "convergence"], "not_trained")),
     "deleted": (["curve", "surface"], dict.fromkeys([*REFITTED, *VALIDATION], "dataset_deleted")),
     "wide": (["surface", "forest"], {}),
+    "derived": (["curve", "surface", "boundary", "forest"], {}),
+    "dates": (["curve", "forest"], {"surface": "too_few_predictors"}),
+    "offset": (["curve", "likelihood"], {"boundary": "not_comparable"}),
+    "only an offset": (["curve"], {"forest": "no_odds_ratios"}),
+    "censored": (["curve", "boundary"], {"centres": "no_centres"}),
+    "counts": (["curve"], {}),
+    "lasso": (["curve", "likelihood", "convergence"], {}),
+    "multiple": (["surface"], dict.fromkeys([*REFITTED, "convergence"], "conflicting_options")),
+    "moved": (["curve"], dict.fromkeys([*REFITTED, *VALIDATION], "dataset_elsewhere")),
+    "imported derived": (["forest"], {"curve": "bad_window"}),
+    "imported with ranges": (["curve", "surface"], {}),
 }
 
 
@@ -128,6 +141,75 @@ def test_a_stored_evaluation_is_drawn_when_named_or_when_nothing_else_is_left(se
     assert "Leave-one-out: 60 rows" in source()
 
 
+def test_two_models_are_overlaid_with_the_figures_of_compare(lite):
+    first, second = (lite.train(as_csv(clinic(120)), predictors=names)["id"] for names in (["age"], ["age", "ward"]))
+    new = clinic(100, 1)
+    dataset, options = lite.upload(as_csv({"years": new.pop("age"), **new})), {"derive": {"age": "years"}}
+
+    for query, body in (({}, {}), ({"dataset": dataset, "data": json.dumps(options)}, {"dataset": dataset, **options})):
+        compared = lite.post("/compare", models=[first, second], **body)
+        roc, calibration = (" ".join(texts(lite, first, kind, versus=second, **query)) for kind in VALIDATION[:2])
+        for own in compared["models"]:
+            assert f"{own['model']}: AUC {own['metrics']['auc']:.2f}" in roc
+            assert f"{own['model']}: slope {own['metrics']['calibration_slope']:.2f}" in calibration
+    assert f"Act on model {second}" in texts(lite, first, "decision", versus=second)
+    for data in ("{", '{"seed": 2}', "[]"):
+        lite.get(f"/models/{first}/plots/roc.svg", 422, versus=second, dataset=dataset, data=data)
+
+
+def test_the_forest_of_centres_has_each_centre_and_the_pool(lite):
+    model = lite.train(as_csv(clinic(200)), predictors=["age", "ldl"])["id"]
+    result = lite.post("/evaluate", model=model, centre="ward")
+
+    shown = " ".join(texts(lite, model, "centres", metric="observed_expected"))
+
+    assert "Expected in a new centre" in shown
+    for own in [*result["centres"], result]:
+        assert f"{own['metrics']['observed_expected']:.2f}" in shown
+
+
+def test_a_decision_curve_takes_its_range_from_the_risks_or_the_query(lite):
+    feature = {"distribution": "uniform", "low": 0, "high": 2}
+    dataset = lite.post("/datasets/simulate", 201, coefficients=[-5, 1], features=[feature], n=5000)
+    model = lite.post("/models", 201, dataset=dataset["id"], outcome="y")["id"]
+
+    def thresholds(**query):
+        return [float(text[:-1]) for text in texts(lite, model, "decision", **query) if text.endswith("%")]
+
+    assert 3 <= max(thresholds()) <= 10
+    narrow = thresholds(x_min=0.01, x_max=0.02)
+    assert (narrow[0], narrow[-1]) == (1, 2)
+
+
+def test_labels_and_the_horizon_are_whole_in_every_plot(lite):
+    long = "Low-density lipoprotein cholesterol at the first visit after admission to the ward"
+    follow_up, labels = {"time": "t", "horizon": 5}, {"y": "Stroke", "ldl": long}
+    columns = clinic(80) | {"t": 1 + np.arange(80) % 9}
+    model = lite.train(as_csv(columns), predictors=["ldl"], follow_up=follow_up, units={"t": "a"}, labels=labels)
+
+    for kind in ("curve", "forest", "calibration"):
+        shown = " ".join(texts(lite, model["id"], kind))
+        assert "Stroke within 5 years" in shown
+        assert long in shown or kind == "calibration"
+
+
+def test_a_rare_level_is_shown_only_on_the_record(lite, unusual):
+    model = lite.get(f"/models/{unusual('rare level')}")
+
+    def seen(path, **query):
+        before = lite.get("/audit", resource=model["dataset"], kind="read")["total"]
+        answer = lite.http.get(f"/models/{model['id']}/{path}", params=query).raise_for_status()
+        return "Huntington" in answer.text, lite.get("/audit", resource=model["dataset"], kind="read")["total"] > before
+
+    for path, query in (
+        ("report", {}),
+        ("plots/forest.svg", {}),
+        ("plots/curve.svg", {"x": "disease", "patients": False}),
+    ):
+        assert seen(path, **query) == (False, False), path
+        assert seen(path, **query, rare_levels=True) == (True, True), path
+
+
 def test_options_choose_the_axes_and_the_rest(lite, unusual):
     shown = texts(lite, unusual("plain"), "surface", x="ward", y="ldl", y_max=9, at="age=41")
 
@@ -146,6 +228,10 @@ def test_options_choose_the_axes_and_the_rest(lite, unusual):
         ("forest.svg?colour=red", "colour"),
         ("surface.svg?resolution=501", "resolution"),
         ("surface.svg?x_min=9", "`x_min`"),
+        ("decision.svg?x_max=30", "from 0 to 1"),
+        ("roc.svg?dataset=any", "`dataset` needs `versus`"),
+        ("roc.svg?versus=any&evaluation=any", "`versus`"),
+        ("forest.svg?versus=any", "takes no `versus`"),
     ],
 )
 def test_a_bad_request_names_its_fault(lite, example, path, named):

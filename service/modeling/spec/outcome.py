@@ -25,6 +25,8 @@ OPPOSITES = {
     "si": "no",
 }
 TRUTH = dict.fromkeys(OPPOSITES, True) | dict.fromkeys(OPPOSITES.values(), False)
+TIME_UNITS = {"d": "day", "a": "year", "mo": "month", "wk": "week", "h": "hour", "min": "minute"}
+"""In words, by UCUM code."""
 
 
 class Outcome(Schema):
