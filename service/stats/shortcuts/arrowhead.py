@@ -88,12 +88,10 @@ class Arrowhead:
         others = np.linalg.solve(complement, reduced[:, :, None])[:, :, 0]
         return np.hstack([of_levels / self.diagonal - np.matvec(means, others), others])
 
-    def quadratic_forms(self, level: int, others: Floats) -> Floats:
-        """(m, r): xᵀAx for each matrix A, and r rows x of one level whose other columns are (d, r)."""
-        forms = self._corner_pairs @ pairs(others)
-        forms += 2 * self.border[:, level] @ others
-        forms += self.diagonal[:, level, None]
-        return forms
+    def quadratic_forms(self, level: int, terms: Floats) -> Floats:
+        """(m, r): xᵀAx for each matrix A and r rows of one level. `terms` (1 + d, r) is ones, then the others."""
+        packed: Floats = np.hstack([self.diagonal[:, level, None], 2 * self.border[:, level], self._corner_pairs])
+        return packed @ pairs(terms)
 
     def trace_with(self, other: "Arrowhead") -> Floats:
         """(m,): the trace of the product of the two."""

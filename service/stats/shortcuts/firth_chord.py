@@ -88,22 +88,29 @@ def _solve(reference: FirthReference, counts: Counts, first_moves: Floats, relev
 
 @dataclass(frozen=True, eq=False)
 class _Chunk:
-    """r rows of one level, as k folds see them: `others` is (d, r), `y` is (r,), and the rest are (k, r).
+    """r rows of one level, as k folds see them: `y` is (r,), and `weights`, `risks` and `curvatures` are (k, r).
 
-    `weights` are the sampling weights times the fold's counts.
+    `terms` (1 + d, r) is ones, then the other columns. `weights` are the fold's counts times any sampling weights.
     """
 
     level: int
-    others: Floats
+    terms: Floats
     y: Floats
-    weights: Floats
+    weights: Floats | Counts
     risks: Floats
     curvatures: Floats
 
     def add_products(self, totals: Floats, values: Floats) -> None:
         """Add Σ value·x over these rows to `totals` (k, L + d), for values (k, r)."""
-        totals[:, self.level] += values.sum(axis=1)
-        totals[:, totals.shape[1] - len(self.others) :] += values @ self.others.T
+        sums = values @ self.terms.T
+        totals[:, self.level] += sums[:, 0]
+        totals[:, totals.shape[1] - len(self.terms) + 1 :] += sums[:, 1:]
+
+
+def _changes(moves: Floats, level: int, terms: Floats) -> Floats:
+    """(k, r): what each move (k, L + d) adds to the log-odds of r rows of one level."""
+    slopes = moves[:, moves.shape[1] - len(terms) + 1 :]
+    return np.hstack([moves[:, level, None], slopes]) @ terms
 
 
 class _Batch:
@@ -113,7 +120,8 @@ class _Batch:
         sample, layout = reference.sample, reference.layout
         self._reference, self._layout = reference, layout
         order = np.argsort(layout.levels, kind="stable") if layout.n_levels > 1 else slice(None)
-        self._others, self._counts = layout.others[:, order], counts[:, order]
+        self._terms = np.vstack([np.ones(len(sample.y)), layout.others[:, order]])
+        self._counts = counts[:, order]
         self._y, self._eta = sample.y[order], reference.eta[order]
         self._weights = None if sample.weights is None else sample.weights[order]
         self._level_ends = np.cumsum(np.bincount(layout.levels)).tolist()
@@ -155,7 +163,6 @@ class _Batch:
         its shrinkage: a Newton step on ℓ alone would take its log-odds outward by 1 or more. Any row whose
         log-odds are very uncertain counts too.
         """
-        n_levels = self._layout.n_levels
         information = self._information(folds, moves)
         inverse = information.inverse_entries()
         scores = np.zeros(moves.shape)
@@ -164,29 +171,30 @@ class _Batch:
         steps = information.solve(scores)
         doubtful = np.zeros(len(folds), bool)
         for chunk in self._chunks(folds, moves):
-            shrinkage = (2 * chunk.y - 1) * (steps[:, chunk.level, None] + steps[:, n_levels:] @ chunk.others)
-            q = chunk.weights * inverse.quadratic_forms(chunk.level, chunk.others)
+            shrinkage = (2 * chunk.y - 1) * _changes(steps, chunk.level, chunk.terms)
+            q = chunk.weights * inverse.quadratic_forms(chunk.level, chunk.terms)
             well_fitted = np.abs(chunk.y - chunk.risks) < SMALL_RESIDUAL
             doubtful |= ((q > UNCERTAIN_Q) & well_fitted & (shrinkage < SEPARATED_SHRINKAGE)).any(axis=1)
             doubtful |= (q > VERY_UNCERTAIN_Q).any(axis=1)
         return doubtful
 
     def _information(self, folds: Ints, moves: Floats) -> Arrowhead:
-        n_levels, n_others = self._layout.n_levels, len(self._others)
+        n_levels, n_others = self._layout.n_levels, len(self._layout.others)
         diagonal = np.zeros((len(folds), n_levels))
         border = np.zeros((len(folds), n_levels, n_others))
         corner = np.zeros((len(folds), n_others * (n_others + 1) // 2))
         for chunk in self._chunks(folds, moves):
-            diagonal[:, chunk.level] += chunk.curvatures.sum(axis=1)
-            border[:, chunk.level] += chunk.curvatures @ chunk.others.T
-            corner += chunk.curvatures @ pairs(chunk.others).T
+            sums = chunk.curvatures @ pairs(chunk.terms).T
+            diagonal[:, chunk.level] += sums[:, 0]
+            border[:, chunk.level] += sums[:, 1 : 1 + n_others]
+            corner += sums[:, 1 + n_others :]
         return Arrowhead(diagonal, border, unpack_pairs(corner, n_others)) + self._jitter
 
     def _gradients(self, folds: Ints, moves: Floats, inverse: Arrowhead) -> Floats:
         """(k, L + d): Firth's gradient, given each fold's H⁻¹."""
         gradients = np.zeros(moves.shape)
         for chunk in self._chunks(folds, moves):
-            q = inverse.quadratic_forms(chunk.level, chunk.others)
+            q = inverse.quadratic_forms(chunk.level, chunk.terms)
             leverages = np.multiply(q, chunk.curvatures, out=q)
             residuals = np.multiply(leverages, 0.5 - chunk.risks, out=leverages)
             residuals += (chunk.y - chunk.risks) * chunk.weights
@@ -195,20 +203,17 @@ class _Batch:
 
     def _chunks(self, folds: Ints, moves: Floats) -> Iterator[_Chunk]:
         """All rows after each move, a level at a time, in pieces that fit the cache."""
-        intercepts, slopes = np.split(moves @ self._layout.to_levels.T, [self._layout.n_levels], axis=1)
+        opposite_moves = -moves @ self._layout.to_levels.T
         counts = self._counts if len(folds) == len(self._counts) else self._counts[folds]
         for level, (start, end) in enumerate(zip([0, *self._level_ends], self._level_ends, strict=False)):
-            for block in blocks(end - start, 2 * len(folds) + len(self._others) ** 2 // 4, fewest=128):
+            for block in blocks(end - start, 2 * len(folds) + len(self._terms) ** 2 // 4, fewest=128):
                 rows = slice(start + block.start, min(start + block.stop, end))
-                weights = counts[:, rows].astype(np.float64)
-                if self._weights is not None:
-                    weights *= self._weights[rows]
-                odds_against = -slopes @ self._others[:, rows]
-                odds_against -= intercepts[:, level, None]
+                weights = counts[:, rows] if self._weights is None else counts[:, rows] * self._weights[rows]
+                odds_against = _changes(opposite_moves, level, self._terms[:, rows])
                 odds_against -= self._eta[rows]
                 np.exp(np.minimum(odds_against, np.log(LARGEST_ODDS), out=odds_against), out=odds_against)
                 risks = 1 / (1 + odds_against)
                 curvatures = np.multiply(odds_against, risks, out=odds_against)
                 curvatures *= risks
                 curvatures *= weights
-                yield _Chunk(level, self._others[:, rows], self._y[rows], weights, risks, curvatures)
+                yield _Chunk(level, self._terms[:, rows], self._y[rows], weights, risks, curvatures)

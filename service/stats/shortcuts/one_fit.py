@@ -150,10 +150,12 @@ class _Likelihood(OneFitShortcuts):
 
     def _row_by_row(self, rows: Ints) -> Floats:
         logits = np.full(len(rows), np.nan)
-        if len(rows) >= FEWEST_FOR_PRODUCTS and series.is_expandable(self._reference):
+        reference = self._reference
+        tried = np.flatnonzero(series.is_promising(reference, rows) & series.is_expandable(reference))
+        if len(tried) >= FEWEST_FOR_PRODUCTS:
             each = self._row_seconds()
-            self._budget.reserve(len(rows) * each, USE_KFOLD)
-            logits = series.by_products(self._reference, rows, lambda n_done: self._budget.finish(n_done * each))
+            self._budget.reserve(len(tried) * each, USE_KFOLD)
+            logits[tried] = series.by_products(reference, rows[tried], lambda done: self._budget.finish(done * each))
         pending = np.isnan(logits)
         logits[pending] = super()._row_by_row(rows[pending])
         return logits

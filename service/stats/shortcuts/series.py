@@ -13,7 +13,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from service.stats.arrays import Floats, Ints, quadratic
+from service.stats.arrays import Bools, Floats, Ints, quadratic
 from service.stats.fit.likelihood import variance
 from service.stats.fit.separation import LARGEST_VARIANCE
 from service.stats.shortcuts.reference import ReferenceFit
@@ -71,6 +71,12 @@ def by_products(reference: ReferenceFit, rows: Ints, report: Callable[[int], Non
                     quartic[others] += curvatures[own] @ fourth_powers
             report(len(own_z))
     return _sum_series(reference, rows, cubic[: len(rows)], quartic[: len(rows)])
+
+
+def is_promising(reference: ReferenceFit, rows: Ints) -> Bools:
+    """Which rows `by_products` is likely to pass. For normal terms, Σ wⱼKⱼ⁴ is about 3qᵢ²/Σ wⱼ, and seldom far less."""
+    quartic = 3 * reference.q[rows] ** 2 / reference.curvatures.sum()
+    return ~np.isnan(_sum_series(reference, rows, np.zeros(len(rows)), quartic))
 
 
 def by_products_seconds(n_rows: int, n_columns: int) -> float:
