@@ -51,13 +51,13 @@ function buildForm(file, suggestedName, recipe) {
     hint: "Under a name that exists, this becomes its next version.",
   });
 
-  function offerColumns() {
-    outcome.offer(options.columnNames());
+  function offerPredictors() {
     predictors.offer(options.columnNames().filter((column) => column !== outcome.peek() && !options.hasRole(column)));
   }
-  outcome.node.addEventListener("input", offerColumns);
-  options.node.addEventListener("input", offerColumns);
-  offerColumns();
+  outcome.node.addEventListener("input", offerPredictors);
+  options.onColumns(outcome.offer);
+  options.node.addEventListener("input", offerPredictors);
+  offerPredictors();
 
   function call() {
     const main = {
@@ -119,5 +119,12 @@ function predictorsField(file, recipe) {
       : { exclude: offered.filter((name) => !ticked.includes(name)) };
   }
 
-  return { node: mode.node, read: choice, offer: (names) => fill(list, (offered = names).map(boxOf)) };
+  /** Every keystroke in the options comes here, and a file may have thousands of columns. */
+  function offer(names) {
+    if (JSON.stringify(names) === JSON.stringify(offered)) return;
+    offered = names;
+    fill(list, names.map(boxOf));
+  }
+
+  return { node: mode.node, read: choice, offer };
 }

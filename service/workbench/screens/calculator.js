@@ -48,7 +48,7 @@ export function calculator(model, reference) {
     const errors = error.errors.map(({ column, detail }) => {
       const input = model.inputs.find(({ name }) => name === column);
       const field = fields.find(([name]) => name === column)?.[1];
-      return { column, detail: (field && faultOf(input, field.read())) ?? detail };
+      return { column, detail: (field && faultOf(input, field.read())) ?? withoutAdvice(detail) };
     });
     return new Refusal({ ...error, errors });
   }
@@ -93,6 +93,11 @@ function levelOrOther(common, choices, blank) {
   select.control.addEventListener("input", () => (typed.hidden = select.read() !== OTHER));
   select.node.append(typed);
   return { ...select, read: () => (select.read() === OTHER ? typed.value.trim() || undefined : select.read()) };
+}
+
+/** Without the column's name, as the message stands at its field, and without an option that a calculator lacks. */
+function withoutAdvice(detail) {
+  return detail.replace(/^'.*?': /, "").replace(/,? or set `extrapolate`[^.]*/, "");
 }
 
 function faultOf(input, value) {

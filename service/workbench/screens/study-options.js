@@ -105,7 +105,8 @@ export function studyOptions(file, recipe) {
     ),
   );
   const hasRole = (name) => [...Object.values(roles), followUp.time].some((field) => field.peek() === name);
-  return { node, read, columnNames, hasRole };
+  const onColumns = (listener) => derive.node.addEventListener("input", () => listener(columnNames()));
+  return { node, read, columnNames, onColumns, hasRole };
 }
 
 function followUpFields(picker, initial) {

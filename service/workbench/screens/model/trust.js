@@ -42,12 +42,7 @@ export async function trustTab(model) {
   return [
     titled(
       "How far to trust it",
-      main &&
-        muted(
-          own
-            ? "Each patient was judged by a model that was built without them."
-            : `Tested on ${nameOf(main.dataset)}.`,
-        ),
+      main && muted(own ? ownTest(model) : `Tested on ${nameOf(main.dataset)}.`),
       main && headline(main),
       !own && hasFile && firstTest(model),
       !main &&
@@ -63,6 +58,12 @@ export async function trustTab(model) {
     model.n_rows != null && titled("What it was built from", origin(model, nameOf)),
     httpCalls(() => [{ path: path`/models/${model.id}` }, ...(main ? [evaluationCall(main)] : [])]),
   ];
+}
+
+function ownTest(model) {
+  return model.recalibration
+    ? "Each patient of the new population was judged by a recalibration that was made without them."
+    : "Each patient was judged by a model that was built without them.";
 }
 
 function firstTest(model) {
