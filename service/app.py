@@ -82,7 +82,6 @@ ROUTERS = (
     fhir.deleting,
     jobs.deleting,
     keys.deleting,
-    evaluations.deleting,
     models.deleting,
     datasets.deleting,
 )

@@ -19,7 +19,6 @@ from service.store.pieces import has_several_pieces
 from service.store.tables import evaluation_row_pieces
 
 router = guarded_router("Evaluate")
-deleting = guarded_router("Delete")
 
 EXAMPLES = examples(
     leave_one_out={"model": EXAMPLE_MODEL},
@@ -57,7 +56,8 @@ async def read_evaluation(call: Call, evaluation: str) -> Response:
     return answer(await run_in_threadpool(evaluations.find_evaluation, database, evaluation))
 
 
-@deleting.delete("/evaluations/{evaluation}", status_code=204)
+# Not in the page's last section, where deleting the model would already have removed it.
+@router.delete("/evaluations/{evaluation}", status_code=204)
 @Needs("train")
 def delete_evaluation(call: Call, evaluation: str) -> None:
     evaluations.delete_evaluation(call.services.database, evaluation)
