@@ -56,6 +56,7 @@ def test_from_an_empty_server_to_a_validated_model_that_is_handed_over(open_work
     user.follow("Versions")
     user.press("Compare")
     user.shows("Both were judged on the same 392 rows")
+    user.page.get_by_role("img", name="ROC curve").evaluate("image => image.decode()")
     user.press("Make it live")
     user.press("Make it live")
     expect(user.page.locator("h1 .badge")).to_have_text("Live")

@@ -128,6 +128,15 @@ export function curves(model, evaluation) {
   return drawn.length > 0 && h("div", { class: "plots" }, drawn);
 }
 
+/** The same curves for two models. `query` names the other one, and the file. */
+export function pairedCurves(model, query) {
+  return h(
+    "div",
+    { class: "plots" },
+    PLOTS.map(([, kind, title, caption]) => plot(model, kind, query, title, caption)),
+  );
+}
+
 /** A row for each centre, subgroup or period, named by `nameOf`. */
 export function byGroup(title, groups, nameOf) {
   const names = ["auc", "calibration_slope", "observed_expected"];

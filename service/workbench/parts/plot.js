@@ -6,7 +6,7 @@ import { blobAddress } from "../lib/visit.js";
 import { button, muted, waiting } from "./layout.js";
 import { explain } from "./refusals.js";
 
-const SQUARE = ["roc", "calibration"];
+const SQUARE = ["roc", "calibration", "decision"];
 
 export function plotCall(model, kind, query, format = "svg") {
   const accept = { svg: "image/svg+xml", png: "image/png" }[format];
@@ -29,11 +29,7 @@ export function plot(model, kind, query, title, caption) {
     "quiet",
   );
   const show = (svg) =>
-    fill(
-      figure,
-      h("div", { class: "scrolling" }, h("img", { src: blobAddress(svg), alt: title })),
-      h("figcaption", {}, caption, " ", saving),
-    );
+    fill(figure, h("img", { src: blobAddress(svg), alt: title }), h("figcaption", {}, caption, " ", saving));
   read(plotCall(model, kind, query)).then(show, fail);
   return figure;
 }

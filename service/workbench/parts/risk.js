@@ -60,6 +60,13 @@ function hundredPatients({ probability, lower, upper }) {
   );
 }
 
+/** Inputs that act together have one contribution, which the server names `first:second`. */
+function driverName(model, key) {
+  const parts = key.split(":");
+  const areInputs = parts.every((part) => model.inputs.some(({ name }) => name === part));
+  return areInputs ? listed(parts.map((part) => labelOf(model, part))) : labelOf(model, key);
+}
+
 function drivers(model, contributions) {
   const sorted = Object.entries(contributions).sort(([, one], [, other]) => Math.abs(other) - Math.abs(one));
   if (sorted.length === 0) return null;
@@ -73,7 +80,7 @@ function drivers(model, contributions) {
     return h(
       "li",
       {},
-      h("span", {}, labelOf(model, column)),
+      h("span", {}, driverName(model, column)),
       h("span", { class: "track" }, bar),
       h("small", {}, effect),
     );

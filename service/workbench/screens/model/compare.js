@@ -5,7 +5,7 @@ import { counted, fixed, pValue, span, versionName } from "../../lib/format.js";
 import { selectField } from "../../parts/fields.js";
 import { grid, muted, note, paragraph, qualified, strong, table } from "../../parts/layout.js";
 import { listFiles, otherFile } from "../../parts/other-file.js";
-import { MEASURES } from "../../parts/performance.js";
+import { MEASURES, pairedCurves } from "../../parts/performance.js";
 import { cautions } from "../../parts/refusals.js";
 import { task } from "../../parts/task.js";
 
@@ -36,7 +36,7 @@ export async function comparisonForm(model) {
     action: "Compare",
     working: "Comparing…",
     call: () => ({ path: "/compare", body: { models: [rival.read(), model.id], ...file.read() }, job: true }),
-    done: comparison,
+    done: (result, { body }) => [comparison(result), pictures(body)],
   });
 }
 
@@ -57,6 +57,12 @@ function comparison({ models: [other, own], difference, n_rows, likelihood_ratio
       ),
     cautions(warnings),
   ];
+}
+
+/** A plot's options go in its address. Formulas and answers may quote a patient, so with those there is no plot. */
+function pictures({ models: [first, versus], dataset, ...preparation }) {
+  const model = { id: first, name: "comparison" };
+  return Object.keys(preparation).length === 0 && pairedCurves(model, { versus, dataset });
 }
 
 /** A difference counts only if its whole interval lies on one side of zero. */

@@ -20,6 +20,7 @@ import {
   inWords,
   rowsLeftOut,
 } from "../../parts/performance.js";
+import { plot } from "../../parts/plot.js";
 import { cautions } from "../../parts/refusals.js";
 import { task } from "../../parts/task.js";
 import { evaluationCall, listEvaluations, openAndTest } from "./trust.js";
@@ -156,6 +157,13 @@ function result(model, evaluation, describe) {
     centres &&
       titled(
         "By centre",
+        plot(
+          model,
+          "centres",
+          { evaluation: evaluation.id },
+          "The AUC in each centre",
+          "The more the centres agree, the better the model travels.",
+        ),
         byGroup("Centre", centres, (group) => group.centre),
       ),
     Object.entries(subgroups).map(([column, groups]) =>
