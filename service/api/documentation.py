@@ -158,7 +158,8 @@ def _complete_operation(operation: dict[str, Any], route: GuardedRoute, schemas:
         content[BYTES] = {"schema": {"type": "string", "format": "binary"}}  # Client generators know no image types.
     responses.pop("422", None)
     for status in _refusals_of(operation, route):
-        responses.setdefault(str(status), _refusal(route, status))
+        rendered = route.needs.render(error_of(status, "", ""))  # Each protocol has its own form and statuses.
+        responses.setdefault(str(rendered.status_code), _refusal(status, rendered.media_type))
     operation["responses"] = dict(sorted(responses.items()))
 
 
@@ -187,9 +188,7 @@ def _refusals_of(operation: dict[str, Any], route: GuardedRoute) -> list[int]:
     return [status for status in REFUSALS if applies[status]]
 
 
-def _refusal(route: GuardedRoute, status: int) -> dict[str, Any]:
-    """Each protocol has its own form, which the route itself shows."""
-    media_type = route.needs.render(error_of(status, "", "")).media_type
+def _refusal(status: int, media_type: str | None) -> dict[str, Any]:
     schema = {"$ref": REFERENCE.format(model="Problem")} if media_type == MEDIA_TYPE else {"type": "object"}
     return {"description": REFUSALS[status]} | ({"content": {media_type: {"schema": schema}}} if media_type else {})
 
