@@ -11,7 +11,7 @@ import numpy as np
 
 from service.modeling.design.inputs import Categorical, Input, Numeric
 from service.modeling.spec.model import Model
-from service.reports.factors import Factor, factors_of
+from service.reports.factors import Factor, factors_of, varies
 from service.reports.names import label_of, unit_of, value_of
 from service.reports.rare_levels import common_levels
 from service.reports.round_values import rounded, step_of, usual_value
@@ -153,7 +153,8 @@ def _strata(factor: Factor) -> Iterator[tuple[str, dict[int, float]]]:
     """The values of the inputs on which this one's effect depends, in words and by index. A single one is varied."""
     model, design, fed = factor.model, factor.model.design, _columns_fed_by(factor)
     linked = fed.union(*(pair for pair in design.interactions if fed.intersection(pair)))
-    partners = sorted(set(map(design.input_names.index, design.sources(*linked))) - {factor.index})
+    sources = sorted(map(design.input_names.index, design.sources(*linked)))
+    partners = [j for j in sources if j != factor.index and varies(design.inputs[j])]
     if len(partners) > MOST_NAMED_PARTNERS:
         yield ", others at usual values", {}
         return
@@ -186,7 +187,7 @@ def _measured(model: Model, label: str, difference: Floats, of_offset: float) ->
         if own.lower is not None and own.upper is not None:
             low, high = sorted((own.lower * by, own.upper * by))
             return Contrast(label, estimate, (low + of_offset, high + of_offset))
-    if model.spread is None:
+    if model.spread is None or not len(moved):
         return Contrast(label, estimate, None)
-    half = Z95 * float(np.sqrt(abs(difference @ model.spread @ difference)))
+    half = Z95 * float(np.sqrt(abs(difference[moved] @ model.spread[np.ix_(moved, moved)] @ difference[moved])))
     return Contrast(label, estimate, (estimate - half, estimate + half))

@@ -28,24 +28,25 @@ def factors_of(model: Model) -> list[Factor]:
     design, found = model.design, dict[str, Factor]()
     sources = {name: design.sources(name) for name in design.names}
     derived = [name for name in design.names if name in design.trees]
-    opaque = {name for name in derived if not all(has_values(design.variables[own]) for own in sources[name])}
+    opaque = {name for name in derived if not all(_has_values(design.variables[own]) for own in sources[name])}
     on_predictors = _with_predictors_as_inputs(model) if opaque else model
     for place, name in enumerate(design.names):
         fed = {own: {other for other in design.names if own in sources[other]} for own in sources[name]}
         if name not in opaque:
-            free = [own for own in fed if not fed[own] & opaque and _varies(design.variables[own])]
+            free = [own for own in fed if not fed[own] & opaque and varies(design.variables[own])]
             found |= {own: Factor(model, design.input_names.index(own)) for own in free}
         elif all(fed[own] == {name} or _is_date(design.variables[own]) for own in fed):
             found[name] = Factor(on_predictors, place)
     return list(found.values())
 
 
-def has_values(variable: Variable) -> bool:
+def _has_values(variable: Variable) -> bool:
     """Whether the model knows over which values it can be varied."""
     return isinstance(variable, Categorical) or bool(variable.range or variable.fences or variable.knots)
 
 
-def _varies(variable: Variable) -> bool:
+def varies(variable: Variable) -> bool:
+    """An input of a derived column may have been the same in every row."""
     if isinstance(variable, Categorical):
         return len(variable.levels) > 1
     return not (variable.range and variable.range[0] == variable.range[1])

@@ -66,9 +66,10 @@ def mesh(model: Model, surface: LikelihoodSurface) -> Figure:
     digits = len(f"{heights.min():.0f}")
     axes.zaxis.labelpad = 4 + 3 * digits
     axes.zaxis.set_tick_params(pad=1.5 * digits)
-    axes.set_box_aspect((4, 4, 2.8), zoom=0.95)
+    axes.set_box_aspect((4, 4, 2.8), zoom=max(1 - 0.05 * max(map(n_lines, names)), 0.6))
     _mark(axes, model, surface, ("x", "y", "log_likelihood"))
-    legend(figure)
+    if axes.lines:
+        axes.legend(loc="upper left")  # Below, it would meet the slanted names of the axes.
     return figure
 
 

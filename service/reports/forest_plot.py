@@ -45,5 +45,5 @@ def _draw_row(axes: Axes, forest: Forest, row: ForestRow, place: float) -> None:
                 axes.plot(end, place, arrow, color=colour, ms=6)
     if row.estimate is not None:
         drawn = forest.clipped(row.estimate)
-        marker = {"single": "s"}.get(row.kind, "D") if drawn == row.estimate else "<>"[row.estimate > drawn]
-        axes.plot(drawn, place, marker, color=colour, ms=6)
+        marker = ("s" if row.kind == "single" else "D") if drawn == row.estimate else "<>"[row.estimate > drawn]
+        axes.plot(drawn, place, marker, color=colour, ms=6 if row.kind == "single" else 8)

@@ -155,9 +155,10 @@ class GridView:
         rng, size = np.random.default_rng(0), 6.5 if len(self.cohort.y) <= 200 else 4.2
         lowest, highest = np.array([axis.places[[0, -1]] for axis in self.axes]).T[:, :, None]
         jitter = JITTER * np.array([axis.is_discrete for axis in self.axes])[:, None]
+        event = event_of(self.model) if width(event_of(self.model)) <= LEVEL_LETTERS else "the event"
         for happened, style in enumerate(DOTS):
             rows = np.flatnonzero(self.cohort.y == happened)
-            label = f"Patient with {event_of(self.model)}" if happened else "Patient without"
+            label = f"Patient with {event}" if happened else "Patient without the event"
             if len(rows) > MOST_DOTS:
                 label += f" ({MOST_DOTS} of {len(rows):,})"
                 rows = rng.choice(rows, MOST_DOTS, replace=False)

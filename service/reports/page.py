@@ -114,7 +114,8 @@ def _entangled(model: Model) -> set[int]:
 
 
 def _span(variable: Numeric) -> str:
-    ends = rounded_range(variable)
+    """The training rows' range, rounded outwards, or else the limits that an imported equation declares."""
+    ends = rounded_range(variable) if variable.range else variable.fences
     return " to ".join(text.figure(end, 12) for end in ends) if ends else ""
 
 

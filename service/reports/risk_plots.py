@@ -89,7 +89,9 @@ def draw_risks(axes: Axes, view: GridView, sideways: bool = False) -> None:
 def highest_risk(view: GridView) -> float:
     """How far the risk axis of a curve must reach."""
     highest, band = float(np.nanmax(view.risks.probability)), view.risks.band
-    return min(float(np.nanmax(band[1])), BAND_HEADROOM * highest) if band else highest
+    if band is None:
+        return highest
+    return min(float(np.nanmax(band[1])), 1 if view.axes[0].is_discrete else BAND_HEADROOM * highest)
 
 
 def set_risk_axis(axis: Axis, highest: float, margin: float) -> None:

@@ -24,6 +24,8 @@ STYLES = ((BLUE, "-", "o"), (ORANGE, "-.", "s"))
 """The colour, dashes and marker of the first model and of the second."""
 LEAST_BENEFIT = 0.05
 """A decision curve ends soon after its net benefit has fallen below this share of the event rate."""
+BEYOND_THE_GROUPS = 1.5
+"""A calibration plot ends by this many times the mean risk of its highest group, so a thin tail does not fill it."""
 FEW_THRESHOLDS = 30
 """With fewer, each is marked, so that the straight lines between them are not taken for measurements."""
 
@@ -40,7 +42,7 @@ class PlottedModels:
 
     @property
     def names(self) -> list[str]:
-        return ["Model"] if len(self.models) == 1 else [f"Model {own['model']}" for own in self.models]
+        return ["the model"] if len(self.models) == 1 else [f"model {own['model']}" for own in self.models]
 
 
 def of_one(model: Model, validation: Validation) -> PlottedModels:
@@ -72,7 +74,9 @@ def roc(plotted: PlottedModels) -> Figure:
     for own, name, (colour, dashes, marker) in zip(plotted.models, plotted.names, STYLES, strict=False):
         sensitivity, specificity = columns(own["roc"], "sensitivity", "specificity")
         metrics, limits = own["metrics"], own["intervals"].get("auc")
-        label = f"{name}: AUC {fixed(metrics['auc'])}" + (f" ({' to '.join(map(fixed, limits))})" if limits else "")
+        label = f"{_capitalised(name)}: AUC {fixed(metrics['auc'])}" + (
+            f" ({' to '.join(map(fixed, limits))})" if limits else ""
+        )
         axes.plot(1 - specificity, sensitivity, dashes, color=colour, label=label, clip_on=False, zorder=3)
         found, cleared = metrics["sensitivity"], metrics["specificity"]
         if found is not None and cleared is not None and is_useful_threshold(own["threshold"], found, cleared):
@@ -105,16 +109,15 @@ def calibration(plotted: PlottedModels, risks: RiskRange = (None, None)) -> Figu
         figures = {"Slope": fixed(metrics["calibration_slope"]), "ICI": fixed(metrics.get("ici"), 3)}
         figures["Observed ÷ expected"] = fixed(metrics["observed_expected"])
         lines = [" ".join(pair) for pair in figures.items()]
-        label = "Smooth curve" if is_single else f"{name}: {', '.join(lines).lower().replace('ici', 'ICI')}"
+        label = "Smooth curve" if is_single else f"{_capitalised(name)}: slope {figures['Slope']}, ICI {figures['ICI']}"
         axes.plot(at, smooth, dashes, color=colour, label=label, zorder=3)
         axes.plot(predicted, observed, marker, color=colour, mec="white", ms=7, zorder=4)
         axes.fill_between(at, lower, upper, color=colour, alpha=0.13, linewidth=0)
         if is_single:
-            plate = {"facecolor": "white", "edgecolor": "none", "alpha": 0.85, "pad": 2}
-            axes.text(0.03, 0.97, "\n".join(lines), va="top", size=9, bbox=plate, transform=axes.transAxes, zorder=5)
+            _write_in_corner(axes, "\n".join(lines), is_below=(metrics["observed_expected"] or 0) > 1)
         for histogram in below:
             _draw_histogram(histogram, section["histogram"], colour, by_outcome=is_single)
-        reached += [*at, *smooth, *predicted, *observed]
+        reached += [*predicted, *observed, min(np.nanmax([*at, *smooth]), BEYOND_THE_GROUPS * predicted.max(initial=0))]
     axes.plot([0, 1], [0, 1], "--", color=GREY, linewidth=1, label="Perfect agreement")
     end = min(1.1 * float(np.nanmax(reached)), 1)
     low, high = _limits(risks, end)
@@ -137,8 +140,7 @@ def decision(plotted: PlottedModels, risks: RiskRange = (None, None)) -> Figure:
         # At a threshold of zero, every policy but acting for nobody finds all the events at no cost.
         thresholds, benefit = np.column_stack([[0, rate], columns(own["decision_curve"], "threshold", "net_benefit")])
         style = dashes + marker * (len(thresholds) < FEW_THRESHOLDS)
-        label = f"Act on {name.replace('Model', 'model', 1) if len(plotted.models) > 1 else 'the model'}"
-        axes.plot(thresholds, 100 * benefit, style, color=colour, ms=3.5, label=label, zorder=3)
+        axes.plot(thresholds, 100 * benefit, style, color=colour, ms=3.5, label=f"Act on {name}", zorder=3)
         last_useful = max(last_useful, thresholds[benefit > LEAST_BENEFIT * rate].max(initial=0))
         last_measured = max(last_measured, thresholds[-1])
         curves.append((thresholds, benefit))
@@ -151,6 +153,13 @@ def decision(plotted: PlottedModels, risks: RiskRange = (None, None)) -> Figure:
     _as_risks(axes)
     legend(figure)
     return figure
+
+
+def _write_in_corner(axes: Axes, text: str, is_below: bool) -> None:
+    """Below the diagonal or above it, whichever side the curve leaves free."""
+    x, y, across, up = (0.98, 0.04, "right", "bottom") if is_below else (0.03, 0.97, "left", "top")
+    plate = {"facecolor": "white", "edgecolor": "none", "alpha": 0.85, "pad": 2}
+    axes.text(x, y, text, ha=across, va=up, size=9, bbox=plate, transform=axes.transAxes, zorder=5)
 
 
 def _draw_histogram(axes: Axes, histogram: RiskHistogram, colour: str, by_outcome: bool) -> None:
@@ -177,6 +186,10 @@ def _limits(risks: RiskRange, usual_end: float) -> tuple[float, float]:
     return low, high
 
 
+def _capitalised(name: str) -> str:
+    return name[0].upper() + name[1:]
+
+
 def _as_risks(axes: Axes) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5]))
     as_percent(axes.xaxis)
@@ -186,4 +199,6 @@ def _source(model: Model, result: EvaluationResult | ModelComparison, dataset_na
     method, horizon = result["method"], result.get("horizon")
     where = f"Dataset {isolated(dataset_name)}" if method == "external" else TITLES[method]
     by_when = f" {horizon_of(model, horizon)}" if horizon and model.outcome.horizon is None else ""
-    return f"{where}: {result['n_rows']:,} rows, {result['n_events']:,} with {event_of(model)}{by_when}."
+    source = f"{where}: {result['n_rows']:,} rows, {result['n_events']:,} with {event_of(model)}{by_when}."
+    is_seen = any(dict(notice)["code"] == "not_external" for notice in result["warnings"])
+    return source + " A model was fitted to some of these rows, so it looks too good." * is_seen

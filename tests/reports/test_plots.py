@@ -153,6 +153,8 @@ def test_two_models_are_overlaid_with_the_figures_of_compare(lite):
             assert f"{own['model']}: AUC {own['metrics']['auc']:.2f}" in roc
             assert f"{own['model']}: slope {own['metrics']['calibration_slope']:.2f}" in calibration
     assert f"Act on model {second}" in texts(lite, first, "decision", versus=second)
+    own = lite.get(f"/models/{first}")["dataset"]
+    assert "it looks too good" in " ".join(texts(lite, first, "roc", versus=second, dataset=own))
     for data in ("{", '{"seed": 2}', "[]"):
         lite.get(f"/models/{first}/plots/roc.svg", 422, versus=second, dataset=dataset, data=data)
 

@@ -5,11 +5,14 @@ import hashlib
 import html
 import json
 import re
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pytest
 import statsmodels.api as sm
 from harness.data import THERAPY, as_csv, clinic, logistic
+from harness.service import ROOT
 
 CURVES = ["roc", "calibration", "decision_curve"]
 
@@ -156,7 +159,7 @@ MEASURE_LAYOUT = r"""() => {
     const svg = atob(image.src.split(",")[1]), scale = image.width / parseFloat(svg.match(/viewBox="0 0 (\S+)/)[1]);
     return [...svg.matchAll(/font(?:-size)?: (?:\d+ )?([\d.]+)px/g)].map((found) => found[1] * scale);
   });
-  return { cut, text: Math.min(...sizes), plots: Math.min(...inPlots) };
+  return { cut, text: Math.min(...sizes), plots: [Math.min(...inPlots), Math.max(...inPlots)] };
 }"""
 A4_TEXT_PIXELS = round((210 - 2 * 17) / 25.4 * 96)
 SIX_POINTS = 8
@@ -172,7 +175,7 @@ def test_nothing_is_cut_or_tiny_on_a_phone_or_on_a4(browser, lite, validated, me
 
     assert layout["cut"] == []
     assert layout["text"] >= least
-    assert least <= layout["plots"] < 20
+    assert least <= layout["plots"][0] <= layout["plots"][1] < 18
 
 
 def test_stored_evaluations_appear_and_outlive_the_data(service):
@@ -228,6 +231,18 @@ def test_every_kind_of_model_has_a_report(lite, unusual, name, expected):
 
     assert [phrase for phrase in expected.split("|") if phrase not in shown] == []
     assert not re.search(r"\b(None|nan|inf)\b", shown)
+
+
+def test_the_models_that_the_first_release_stored_have_reports_and_plots(start_service, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "stored.db")) as database:
+        database.executescript((ROOT / "tests" / "data" / "stored" / "database.sql").read_text())
+    service = start_service(database_url=f"sqlite:///{tmp_path / 'stored.db'}")
+
+    shown = words(page_of(service, "rich"))
+
+    for expected in ("Table 1. The patients, by outcome", "single imputation", "Each predictor as a whole"):
+        assert expected in shown
+    assert "Observed share" in service.http.get("/models/firth/plots/curve.svg").text
 
 
 def test_a_browser_shows_and_prints_it_with_nothing_else(browser, lite):
