@@ -13,14 +13,16 @@ N = 400
 FIRST = np.arange(N) < 12
 EVERY_THIRD = np.arange(N) % 3 == 0
 CLEAN = clinic(N) | {"glucose": np.random.default_rng(1).normal(100, 18, N).round()}
+GRADED = CLEAN | {"grade": np.arange(N) % 5 + 1, "v": np.random.default_rng(5).lognormal(0, 0.3, N).round(2)}
+NUMBERED = CLEAN | {"row_id": np.arange(N)}
 
 
-def spoiled(name, value, rows=FIRST):
-    return CLEAN | {name: np.where(rows, value, CLEAN[name].astype(object))}
+def spoiled(name, value, rows=FIRST, source=CLEAN):
+    return source | {name: np.where(rows, value, source[name].astype(object))}
 
 
-def without(rows):
-    return {name: values[~rows] for name, values in CLEAN.items()}
+def without(rows, source=CLEAN):
+    return {name: values[~rows] for name, values in source.items()}
 
 
 def questions(service, columns, path="/models", **request):
@@ -46,6 +48,12 @@ KINDS = {
     "two codes": ("missing_code", spoiled("age", np.resize([777, 999], N)), without(FIRST)),
     "a negative code": ("missing_code", spoiled("age", -1), without(FIRST)),
     "a nine in a binary column": ("missing_code", spoiled("smoker", 9), without(FIRST)),
+    "a rarer negative code": ("missing_code", spoiled("glucose", np.resize([-5, -6], N)), without(FIRST)),
+    "minus one in a binary column": ("missing_code", spoiled("smoker", -1), without(FIRST)),
+    "a nine on a scale": ("missing_code", spoiled("grade", 9, source=GRADED), without(FIRST, GRADED)),
+    "zeros under a neutral name": ("missing_code", spoiled("v", 0, source=GRADED), without(FIRST, GRADED)),
+    "a code among words": ("missing_code", spoiled("ward", "99"), without(FIRST)),
+    "an abbreviated gap": ("missing_code", spoiled("ward", "n.d."), without(FIRST)),
     "zeros": ("missing_code", spoiled("glucose", 0), without(FIRST)),
     "a mark": ("missing_code", spoiled("ward", "?"), without(FIRST)),
     "a mark among numbers": ("not_a_number", spoiled("ldl", "?"), without(FIRST)),
@@ -53,9 +61,23 @@ KINDS = {
     "another unit": ("two_units", spoiled("ldl", CLEAN["ldl"] * 38.67), without(FIRST)),
     "a slipped point": ("two_units", spoiled("glucose", 9.5, np.arange(N) == 0), without(np.arange(N) == 0)),
     "ticks": ("ticks_and_blanks", CLEAN | {"smoker": np.where(CLEAN["smoker"], "x", "")}, CLEAN),
+    "several ticks": (
+        "ticks_and_blanks",
+        CLEAN | {"smoker": np.where(CLEAN["smoker"], np.resize(["x", "yes", "✓"], N), "")},
+        CLEAN,
+    ),
+    "a ticked outcome": ("outcome_not_binary", CLEAN | {"y": np.where(CLEAN["y"], "x", "")}, CLEAN),
+    "an accent": ("two_spellings", spoiled("ward", "wést", FIRST & (CLEAN["ward"] == "west")), CLEAN),
+    "an abbreviation": ("two_spellings", spoiled("ward", "nor.", FIRST & (CLEAN["ward"] == "north")), CLEAN),
+    "signs and words": (
+        "two_spellings",
+        CLEAN | {"smoker": np.array([["neg", "pos"], ["-", "+"]])[FIRST.astype(int), CLEAN["smoker"].astype(int)]},
+        CLEAN,
+    ),
     "two spellings": ("two_spellings", spoiled("ward", "N", FIRST & (CLEAN["ward"] == "north")), CLEAN),
     "a full stop": ("two_spellings", spoiled("ward", "west.", FIRST & (CLEAN["ward"] == "west")), CLEAN),
     "copies": ("copied_rows", {name: np.r_[values, values[:100]] for name, values in CLEAN.items()}, CLEAN),
+    "a file twice over": ("copied_rows", {name: np.tile(values, 2) for name, values in NUMBERED.items()}, CLEAN),
     "a code in the outcome": ("outcome_not_binary", spoiled("y", 9), without(FIRST)),
     "unknown outcomes": ("unknown_outcomes", spoiled("y", None, EVERY_THIRD), without(EVERY_THIRD)),
     "an event": ("event_needed", CLEAN | {"y": np.where(CLEAN["y"], "case", "control")}, CLEAN),
@@ -75,23 +97,33 @@ def test_the_first_answer_gives_the_clean_files_model_and_every_answer_a_model(l
     assert slopes(models[0]) == pytest.approx(slopes(lite.train(as_csv(clean))))
 
 
-@pytest.mark.parametrize("name", ["centre", "kind"])
-def test_codes_are_known_by_their_name_or_their_effects(lite, name):
+@pytest.mark.parametrize(("name", "start"), [("centre", 1), ("marital_status", 1), ("kind", 1), ("kind", 101)])
+def test_codes_are_known_by_their_name_or_their_effects(lite, name, start):
     follows_outcome = (np.arange(N) % 2 == 0) & (name == "kind")
     is_even = np.where(follows_outcome, CLEAN["y"], np.random.default_rng(2).integers(0, 2, N))
-    codes = 1 + is_even + 2 * (np.arange(N) % 3)
+    codes = start + is_even + 2 * (np.arange(N) % 3)
 
     request, asked = questions(lite, CLEAN | {name: codes})
 
-    assert f"{name}[6]" in estimates(lite.post("/models", 201, **answered(request, asked)))
+    assert f"{name}[{start + 5}]" in estimates(lite.post("/models", 201, **answered(request, asked)))
 
 
-def test_a_table_of_counts_is_known(lite):
-    table = pd.DataFrame(CLEAN).groupby(["smoker", "ward", "y"]).size().rename("Freq").reset_index()
+@pytest.mark.parametrize("name", ["Freq", "n_pts", "Anzahl", "weight"])
+def test_a_table_of_counts_is_known(lite, name):
+    table = pd.DataFrame(CLEAN).groupby(["smoker", "ward", "y"]).size().rename(name).reset_index()
 
     request, asked = questions(lite, table)
 
     expected = lite.train(as_csv(CLEAN), predictors=["smoker", "ward"])
+    assert estimates(lite.post("/models", 201, **answered(request, asked))) == pytest.approx(estimates(expected))
+
+
+def test_a_sampling_weight_is_no_predictor_by_oversight(lite):
+    columns = CLEAN | {"survey_weight": np.arange(N) % 7 + 0.5}
+
+    request, asked = questions(lite, columns)
+
+    expected = lite.train(as_csv(columns), weights="survey_weight")
     assert estimates(lite.post("/models", 201, **answered(request, asked))) == pytest.approx(estimates(expected))
 
 
@@ -154,13 +186,15 @@ def test_ids_and_dates_are_excluded_without_a_question(lite):
     more = {
         "accession": rng.choice(10**5, N, replace=False) + 7_100_000,
         "came": rng.integers(45_000, 45_700, N),
-        "line": np.arange(N) + 1,
+        "line": rng.permutation(N) + 1,
+        "encounter": rng.choice(10**8, N),
+        "visit_date": rng.integers(17_000, 19_000, N),
         "surname": rng.choice([f"name{number}" for number in range(40)], N),
     }
 
     excluded = {entry["column"]: entry["reason"] for entry in lite.train(as_csv(CLEAN | more))["excluded"]}
 
-    assert excluded == {"accession": "identifier", "came": "date", "line": "identifier", "surname": "identifier"}
+    assert excluded == dict.fromkeys(more, "identifier") | {"came": "date", "visit_date": "date"}
 
 
 def test_a_labelled_files_codes_keep_their_meaning(lite, tmp_path):
@@ -177,13 +211,22 @@ def test_a_labelled_files_codes_keep_their_meaning(lite, tmp_path):
     assert "'Male'" in lite.refusal("/models", "bad_expression", **request, where="sex == 1")
 
 
-def test_a_status_without_a_zero_is_asked_about(lite):
-    columns = CLEAN | {"y": CLEAN["y"] + 1}
+@pytest.mark.parametrize("event", [{}, {"event": 2}])
+def test_a_status_of_one_and_two_is_first_read_as_r_does(lite, event):
+    columns = CLEAN | {"y": 2 - CLEAN["y"]}
 
-    request, asked = questions(lite, columns, follow_up={"time": "age", "horizon": 60}, event=2)
+    request, asked = questions(lite, columns, follow_up={"time": "age", "horizon": 60}, **event)
 
-    expected = lite.train(as_csv(CLEAN), follow_up={"time": "age", "horizon": 60})
+    expected = lite.train(as_csv(CLEAN | {"y": 1 - CLEAN["y"]}), follow_up={"time": "age", "horizon": 60})
     assert estimates(lite.post("/models", 201, **answered(request, asked))) == pytest.approx(estimates(expected))
+
+
+def test_a_rare_one_among_competing_events_is_not_taken_for_the_event(lite):
+    columns = CLEAN | {"y": np.where(FIRST, 1, 2 * CLEAN["y"])}
+
+    _, asked = questions(lite, columns, follow_up={"time": "age", "horizon": 60})
+
+    assert [each["set"] for each in asked[0]["answers"]] == [{"event": 2}, {"event": 1}]
 
 
 @pytest.mark.parametrize("kind", ["a code", "a mark", "zeros", "another unit", "copies", "unknown outcomes", "ticks"])

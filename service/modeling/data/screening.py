@@ -6,6 +6,7 @@ import numpy as np
 
 from service.errors import shown
 from service.modeling.spec.model import ExclusionReason
+from service.stats.arrays import Floats
 from service.tables.column_names import words_of
 from service.tables.table import Column, Labels, Numbers, Table
 
@@ -22,11 +23,17 @@ COUNTER = re.compile(
 )
 PERSONAL = re.compile(r"((first|last|given|family|full|patient) ?|sur|fore|^)name$|\b(address|street|phone|e ?mail)\b")
 DATE = re.compile(r"date|datum|\b(dob|dt|day|born|birth|admitted|discharged|visit)\b")
-MEASURE = re.compile(r"platelet|plt|count|cells|copies|load|cost|charge|price|income|salary|wage|population|volume")
+PLAINLY_DATE = re.compile(r"\b(date|dob)\b|datum\b")
+MEASURE = re.compile(
+    r"platelet|plt|\bcounts?\b|cells|copies|load\b|cost|\bcharge|price|income|salary|wage|population|volume"
+)
 SERIAL_DATES = (20_000, 55_000)
 """A spreadsheet's numbers for the days from 1954 to 2050."""
 RECENT_DATES = (34_700, 49_300)
 """From 1995 to 2034. Whole numbers in this span are taken for dates whatever their name."""
+TEN_YEARS = 3650
+"""Spreadsheets and statistics packages count days from 1900, 1960 or 1970."""
+YEARS = (1700, 2100)
 LONG = 100_000
 FEWEST_COUNTED = 20
 FEWEST_PATIENTS = 5
@@ -68,25 +75,39 @@ def unfit(column: Column, categorical: bool, named: bool) -> ExclusionReason | N
 
 def unfit_number(column: Numbers) -> ExclusionReason | None:
     """Whether a column that nobody named holds ids or a spreadsheet's dates, although its name does not say so."""
-    low, high = column.range
-    if low < 0 or MEASURE.search(words_of(column.name)):
+    words = words_of(column.name)
+    if column.range[0] < 0 or MEASURE.search(words):
         return None
     values = column.values[~column.missing] if column.missing.any() else column.values
-    may_count_rows = (low == 0 or low % 100 == 1) and high - low == len(values) - 1 >= FEWEST_COUNTED - 1
-    if may_count_rows and (np.diff(values) == 1).all():
+    if _numbers_the_rows(values, *column.range):
         return "identifier"
-    may_be_date, may_be_id = SERIAL_DATES[0] <= low and high <= SERIAL_DATES[1], LONG <= low > high / 10
-    if not (may_be_date or may_be_id) or np.mean(values % 10 == 0) > 0.5:  # Round numbers are measurements.
+    if column.range[1] < TEN_YEARS or np.mean(values % 10 == 0) > 0.5:  # Round numbers are measurements.
         return None
-    n_distinct = len(np.unique(values))
-    if may_be_date:
-        looks_like_days = (
-            (values % 1 == 0).all()
-            and RECENT_DATES[0] <= low < high <= RECENT_DATES[1]
-            and n_distinct >= FEWEST_COUNTED
-        )
-        return "date" if looks_like_days or DATE.search(words_of(column.name)) else None
-    return "identifier" if n_distinct > 0.9 * len(values) and (values % 1 == 0).all() else None
+    if _are_days(values, words, *column.range):
+        return "date"
+    return "identifier" if _are_long_ids(values, *column.range) else None
+
+
+def _numbers_the_rows(values: Floats, low: float, high: float) -> bool:
+    """Every whole number of a span once, in any order. Ages and years may do that too."""
+    is_start = low <= 1 or (low > 100 and not YEARS[0] < low < high < YEARS[1])
+    is_full = high - low == len(values) - 1 and len(values) >= FEWEST_COUNTED
+    return is_start and is_full and bool((np.diff(np.sort(values)) == 1).all())
+
+
+def _are_days(values: Floats, words: str, low: float, high: float) -> bool:
+    if RECENT_DATES[0] <= low and high <= RECENT_DATES[1] and len(np.unique(values)) >= FEWEST_COUNTED:
+        return True
+    earliest = TEN_YEARS if PLAINLY_DATE.search(words) else SERIAL_DATES[0]
+    return earliest <= low and high <= SERIAL_DATES[1] and bool(DATE.search(words))
+
+
+def _are_long_ids(values: Floats, low: float, high: float) -> bool:
+    """Nearly all distinct, and of one length or evenly spread, where large measurements are skewed."""
+    if high < LONG or (values % 1).any():
+        return False
+    is_even = high > 10 * LONG and np.abs(np.quantile(values, [0.25, 0.5, 0.75]) / high - [0.25, 0.5, 0.75]).max() < 0.1
+    return bool(LONG <= low > high / 10 or is_even) and len(np.unique(values)) > 0.9 * len(values)
 
 
 def is_identifying(column: Column) -> bool:

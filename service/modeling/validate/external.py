@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from service.errors import Unusable, shown
+from service.errors import Unusable, listed, shown
 from service.modeling.data.new_data import NewDataReview, review_new_data
 from service.modeling.data.rows import CohortRows, Followed, enrol
 from service.modeling.data.screening import cell, is_identifying
@@ -55,7 +55,7 @@ def apply_to(model: Model, table: Table, options: NewData, limits: Limits | None
         raise _bad_rows(model, patients, scores.faults, rows)
     n_rarer = int(min(y.sum(), len(y) - y.sum()))
     if not n_rarer:
-        raise Unusable("too_few_rows", f"The {len(rows)} usable rows do not hold both values of the outcome.")
+        raise _one_outcome(model, len(rows))
 
     warnings = dropped_notices(enrolled.flow.n_dropped, len(rows))
     warnings += _fence_notices(model, patients.values, options.extrapolate)
@@ -78,6 +78,13 @@ def recalibration_rows(model: Model, table: Table) -> Tested:
     """The rows to which this model was recalibrated."""
     assert model.summary.recalibration
     return apply_to(model, table, model.summary.recalibration.data)
+
+
+def _one_outcome(model: Model, n_rows: int) -> Unusable:
+    detail, recipe = f"The {n_rows} usable rows do not hold both values of the outcome.", model.summary.recipe
+    if recipe and (replaced := recipe.recode.get(recipe.outcome)):
+        detail += f" The model's `recode` replaces {listed(replaced)}, so code the outcome as its training file did."
+    return Unusable("too_few_rows", detail)
 
 
 def _expected_rate(review: NewDataReview, followed: Followed) -> float:

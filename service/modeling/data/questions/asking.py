@@ -24,6 +24,7 @@ TRAINING_CHECKS: Sequence[Check[TrainingReview]] = (
     rows.repeated_patients,
     levels.stray_text,
     rows.table_of_counts,
+    rows.sampling_weights,
     codes.missing_codes,
     levels.ticks,
     levels.two_spellings,

@@ -10,27 +10,32 @@ from service.modeling.data.questions.review import Review, answer, as_is, counte
 from service.modeling.design.expression import Constant, columns_in, walk
 from service.questions import Question
 from service.stats.arrays import Floats, Ints
-from service.tables.cells import level_key
+from service.tables.cells import level_key, to_number
 from service.tables.column_names import words_of
 from service.tables.table import Labels, Numbers, number_text
 
 HIGH_CODES = frozenset(
-    {7, 8, 9, 66, 77, 88, 97, 98, 99, 99.9, 99.99, 555, 666, 777, 888, 995, 996, 997, 998, 999, 999.9, 999.99}
-    | {7777, 8888, 9996, 9997, 9998, 9999, 9999.9, 77777, 88888, 99998, 99999, 999999, 9999999, 99999999}
+    {7, 8, 9, 66, 77, 88, 96, 97, 98, 99, 555, 666, 777, 888, 995, 996, 997, 998, 999, 6666, 7777, 8888, 9996, 9997}
+    | {9998, 9999, 77777, 88888, 99997, 99998, 99999, 888888, 999999, 9999999, 99999999, 999999999}
+    | {9.99, 88.8, 99.9, 99.99, 888.8, 999.9, 999.99, 9999.9, 9999.99}
 )
-LOW_CODES = frozenset({-1, -2, -3, -4, -7, -8, -9, -66, -77, -88, -97, -98, -99, -99.9, -888, -998, -999, -9999})
-MOST_CODES = 3
+LOW_CODES = frozenset({-code for code in HIGH_CODES} | {-1, -2, -3, -4, -5, -6, -9.9})
+MOST_CODES = 4
 MANY_VALUES = 15
 SAMPLE_ROWS = 5000
-MARKS = re.compile(r"\?+|-+|[–—]|\.\.+")
+COMMON = 0.05
+"""A value in this share of the rows is no thin tail."""
+MARKS = re.compile(r"\?+|-+|_+|\*+|[–—/]|\.\.+|n\. ?[ad]\.?|k\. ?a\.?|\((blank|empty|missing)\)", re.IGNORECASE)
 UNKNOWN = re.compile(
-    r"\b(unknown|unk|refus\w+|declined|missing|do ?n.?t know|not (known|asked|stated|recorded|ascertained|available)"
-    r"|no (answer|response|information)|unbekannt|keine angabe|inconnu|desconocido)\b",
+    r"\b(unknown|unk|dk|n/a|refus\w+|declined|missing|do ?n.?t know|prefer not|no (answer|response|information|data)"
+    r"|not (known|asked|answered|stated|recorded|reported|ascertained|available|applicable|measured|done|tested)"
+    r"|unbekannt|keine angabe|wei(ß|ss) nicht|fehlend|inconnu|ne sait pas|manquant|desconocido|no sabe|onbekend)\b",
     re.IGNORECASE,
 )
 NEVER_ZERO = re.compile(
-    r"\b(bmi|mass|weight|height|glucose|glu|insulin|skin\w*|triceps|[sd]?bp|sysbp|pressure|systolic|diastolic"
-    r"|chol|cholesterol|ldl|hdl|creatinine|albumin|sodium|ha?emoglobin|hba c)\b"
+    r"\b(bmi|mass|weight|height|waist|glucose|glu|insulin|skin\w*|triceps|[sd]?bp|sysbp|pressure|systolic|diastolic"
+    r"|chol|cholesterol|ldl|hdl|triglycerides?|creat|creatinine|urea|albumin|sodium|potassium"
+    r"|ha?emoglobin|hb|hba c|platelets?|wbc)\b"
 )
 A_CHANGE = re.compile(r"\b(change|diff\w*|delta|gain|loss|dose|units|score|risk)\b")
 
@@ -64,7 +69,7 @@ def usual_codes(column: Numbers) -> list[float]:
     n_low, n_high = _n_outer(distinct, LOW_CODES), _n_outer(distinct[::-1], HIGH_CODES)
     # Each end is judged as if the other's codes were gone.
     top = _high_codes(distinct[n_low:], counts[n_low:], n_high)
-    bottom = _low_codes(distinct[: len(distinct) - len(top)], n_low)
+    bottom = _low_codes(distinct[: len(distinct) - len(top)], counts, n_low)
     return sorted({*codes, *bottom, *top})
 
 
@@ -72,14 +77,24 @@ def missing_levels(column: Labels, words_too: bool = False) -> list[str]:
     """Marks such as `?`, and what the file labels as unknown. A plain level `unknown` is a category by choice."""
     codes = _labelled_unknown(column.value_labels)
     unknown = {level_key(text) for code in codes for text in (code, column.value_labels[code])}
-    has_plus = any(level.startswith("+") for level in column.levels)  # Then `-` is a negative result.
     return [
         level
         for level in column.levels
-        if (MARKS.fullmatch(level) and not (has_plus and level.startswith("-")))
-        or level_key(level) in unknown
-        or (words_too and UNKNOWN.search(level))
+        if _is_mark(level, column.levels) or level_key(level) in unknown or (words_too and UNKNOWN.search(level))
     ]
+
+
+def _is_mark(level: str, levels: list[str]) -> bool:
+    """A sign that is no grade, as `-` is beside `+` and `*` beside `**`, or a code such as 99 among words."""
+    if len(levels) <= 2:  # Beside one other level, as in `x` and `-`, it is that one's opposite.
+        return False
+    if (number := to_number(level)) is not None:
+        is_code = number in LOW_CODES or (number in HIGH_CODES and number >= 9)
+        return is_code and not any(char.isdigit() for other in levels if other != level for char in other)
+    if not MARKS.fullmatch(level):
+        return False
+    grade = {"-": "+", "*": "*"}.get(level[0])
+    return grade is None or not any(other.startswith(grade) for other in levels if other != level)
 
 
 def _labelled_unknown(value_labels: dict[str, str]) -> list[str]:
@@ -98,41 +113,58 @@ def _high_codes(distinct: Floats, counts: Ints, most: int) -> list[float]:
         if len(rest) < 2:
             continue
         gap, span = codes[0] - rest[-1], rest[-1] - rest[0]
-        if codes[-1] < 10:  # A count may well jump to 7 or 8, so one digit needs a 9, or a yes-or-no column.
-            is_code = gap > span and (codes[-1] == 9 or len(rest) == 2) and not (rest % 1).any()
-        else:  # A long tail may come near a code, but does not pile up on one.
-            is_code = gap > span or (gap > span / 4 and counts[-n_codes:].max() >= max(3, 2 * counts[-n_codes - 1]))
+        is_piled_up = counts[-n_codes:].max() >= max(3, 2 * counts[-n_codes - 1])
+        if codes[-1] > 9:  # A long tail may come near a code, but does not pile up on one.
+            is_code = gap > span or (gap > span / 4 and is_piled_up)
+        elif codes[-1] < 9:  # A count may well jump to 7 or 8, so these are codes only in a yes-or-no column.
+            is_code = gap > span and len(rest) == 2 and not (rest % 1).any()
+        else:  # A count thins out before it jumps to 9, but a scale from 1 to 5 stops short.
+            stops_short = gap > 1 and span == len(rest) - 1 and counts[-n_codes - 1] >= max(10, COMMON * counts.sum())
+            is_code = gap > span or stops_short
         if is_code:
             return list(codes.tolist())
     return []
 
 
-def _low_codes(distinct: Floats, most: int) -> list[float]:
+def _low_codes(distinct: Floats, counts: Ints, most: int) -> list[float]:
     for n_codes in range(min(most, len(distinct) - 2), 0, -1):
         codes, rest = distinct[:n_codes], distinct[n_codes:]
-        # On a scale such as −2 to 2 the negative values are steps like any other.
-        is_scale = (np.diff(distinct[: n_codes + 1]) == 1).all() and rest[-1] <= -2 * codes[0] + 1
-        if rest[0] - codes[-1] > rest[-1] - rest[0] or (rest[0] >= 0 and not is_scale):
+        if rest[0] - codes[-1] > rest[-1] - rest[0] or (rest[0] >= 0 and not _is_scale(distinct, counts, n_codes)):
             return list(codes.tolist())
     return []
 
 
+def _is_scale(distinct: Floats, counts: Ints, n_negative: int) -> bool:
+    """Whether the negative values are steps like any other, as from −2 to 2, or in a tail that thins out."""
+    if (np.diff(distinct[: n_negative + 1]) != 1).any():
+        return False
+    if len(distinct) == 3:  # A few −1 in a yes-or-no column are codes.
+        return bool(counts[0] > counts[1:3].min() / 5)
+    is_tail = n_negative > 1 and (np.diff(counts[: n_negative + 1]) >= 0).all() and counts[0] < counts[n_negative - 1]
+    return bool(is_tail or distinct[-1] <= -2 * distinct[0] + 1)
+
+
 def _zero(column: Numbers) -> list[float]:
     """True zeros, as for tobacco, have neighbours. Some measurements are never zero, neighbours or not."""
-    if column.range[0] != 0 or column.range[1] < MANY_VALUES / 10:
+    if column.range[0] != 0 or column.range[1] == 1:
         return []
     some = column.values[:: len(column) // SAMPLE_ROWS + 1]
     rest = some[some > 0]
-    if len(np.unique(rest)) < MANY_VALUES:
+    if len(distinct := np.unique(rest)) < MANY_VALUES:
         return []
-    words = words_of(column.name)
-    if NEVER_ZERO.search(words) and not A_CHANGE.search(words) and rest.min() > np.median(rest) / 20:
+    words, gap = words_of(column.name), distinct[0]
+    if NEVER_ZERO.search(words) and not A_CHANGE.search(words) and gap > np.median(rest) / 20:
         return [0.0]
     # A column with many decimals was calculated, often as a logarithm with 0 for none.
-    if len(rest) < len(some) / 2 or (rest != rest.round(3)).mean() > 0.5:
+    if (rest != rest.round(3)).mean() > 0.5 or gap <= 3 * np.diff(distinct).min():
         return []
-    least_gap = 1.5 if len(rest) > 0.85 * len(some) else 3  # Many zeros are more often true, so must lie further off.
-    return [0.0] if rest.min() > max(least_gap * rest.std(), 3 * np.diff(np.unique(rest)).min()) else []
+    return [0.0] if gap > _least_gap(np.count_nonzero(column.values == 0), len(column)) * rest.std() else []
+
+
+def _least_gap(n_zeros: int, n_rows: int) -> float:
+    """In standard deviations. One or two zeros may be the end of a tail, and very many are more often true."""
+    share = n_zeros / n_rows
+    return 1.5 if n_zeros <= 2 else 1 if share < 0.15 else 2 if share < 0.5 else np.inf
 
 
 def _constants_beside(review: Review, name: str) -> set[object]:

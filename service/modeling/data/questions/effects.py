@@ -9,21 +9,22 @@ from numpy.typing import NDArray
 from service.errors import shown
 from service.modeling.data.questions.review import TrainingReview, answer, as_is
 from service.questions import Question
-from service.stats.arrays import Floats
+from service.stats.arrays import Floats, Ints
 from service.stats.trend import departs_from_trend
 from service.tables.column_names import words_of
 from service.tables.table import Labels, Numbers
 
 NAMES_A_GROUP = re.compile(
-    r"\b(site|cent(er|re)|hospital|clinic|ward|region|country|district|race|ethnic\w*|type|marital|occupation"
-    r"|religion|surgeon|department|inst|institution|histology|diagnosis)( (id|code|no|nr|num|number))?$"
+    r"\b(site|cent(er|re|ro)|zentrum|hospital|clinic|klinik|ward|region|country|county|district|race|ethnic\w*|type"
+    r"|marital|occupation|religion|surgeon|department|inst|institution|histology|diagnosis|blood group|arm)"
+    r"( (id|code|no|nr|num|number|status|cat|category|group))?$|^(type|site|cause|mode) of "
 )
 NAMES_AN_AMOUNT = re.compile(
     r"^(n|num|number|prior|previous) |\bage\b|educ|exper|year|month|week|day|night|hour|time|wait|count\b|visits|size"
     r"|height|score|scale|severity"
 )
 MOST_CODES = 30
-LARGEST_CODE = 99
+LARGEST_CODE = 999
 FIRST_ROWS = 1000
 MOST_ROWS = 50_000
 
@@ -46,10 +47,9 @@ def codes_as_slope(review: TrainingReview) -> Iterator[Question]:
         words = words_of(name)
         if NAMES_AN_AMOUNT.search(words) or _is_count(totals):
             continue
-        is_numbered = held[0] <= 1 and held[-1] < 1.5 * len(held)  # Codes run from 0 or 1, with few left out.
         if NAMES_A_GROUP.search(words):
             sign = "Its name suggests codes"
-        elif is_numbered and departs_from_trend(*np.array([held, events[held], totals[held]], float)):
+        elif _is_numbering(held) and departs_from_trend(*np.array([held, events[held], totals[held]], float)):
             sign = "The risk jumps about from one to the next, as it does for codes"
         else:
             continue
@@ -69,8 +69,10 @@ def leaks(review: TrainingReview) -> Iterator[Question]:
     for name in (name for name in review.candidates.names if name not in vouched_for):
         column = review.columns[name]
         values = column.values if isinstance(column, Numbers) else np.where(column.missing, np.nan, column.codes)
-        parts = (slice(FIRST_ROWS), slice(None))  # The first rows nearly always settle it.
-        if all(_separates(values[rows], review.status[rows], isinstance(column, Labels), rows.stop) for rows in parts):
+        is_categorical, first = isinstance(column, Labels), slice(FIRST_ROWS)
+        # The first rows nearly always settle it, unless they hold one outcome only.
+        may_separate = _separates(values[first], review.status[first], is_categorical) is not False
+        if may_separate and _separates(values, review.status, is_categorical):
             detail = (
                 f"{shown(name)} alone separates the outcome completely, so it may be a copy or a result of it. "
                 "Name the `predictors`, with or without it."
@@ -90,17 +92,23 @@ def _may_be_codes(column: Numbers) -> bool:
     return len(first) <= MOST_CODES and not (first % 1).any()
 
 
+def _is_numbering(held: Ints) -> bool:
+    """Whether the values run like 1, 2, 3 or 10, 20, 30 or 101, 102, 103, with few left out."""
+    numbers = held // 10 if not (held % 10).any() else held - held[0] // 100 * 100
+    return bool(numbers[0] <= 1 and numbers[-1] < 1.5 * len(held))
+
+
 def _is_count(totals: NDArray[np.number]) -> bool:
     """Whether 0 is the commonest value and each next one is rarer by half or more, into a long tail."""
     return len(totals) > 5 and bool((totals[1:4] <= totals[:3] / 2).all()) and totals[0] > 0
 
 
-def _separates(values: Floats, status: Floats, categorical: bool, is_partial: object) -> bool:
-    """Whether this one predictor tells every row's outcome. Part of the rows, with one outcome only, may."""
+def _separates(values: Floats, status: Floats, categorical: bool) -> bool | None:
+    """Whether this one predictor tells every row's outcome. None if the rows hold one outcome only."""
     present = ~np.isnan(values + status)
     events, others = values[present & (status == 1)], values[present & (status != 1)]
     if not (len(events) and len(others)):
-        return bool(is_partial)
+        return None
     if categorical:
         return not np.isin(events, others).any()
     return bool(events.min() > others.max() or events.max() < others.min())

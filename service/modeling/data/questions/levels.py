@@ -1,6 +1,7 @@
 """Questions about text: ticks and blanks, two spellings of one level, and text among numbers."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -19,19 +20,20 @@ from service.stats.arrays import Bools
 from service.tables.cells import NUMBER, level_key, to_number
 from service.tables.table import Column, Labels, Numbers
 
-TICKS = frozenset({"x", "✓", "✔", "☑", "+", "checked", "present", "positive", *OPPOSITES})
+TICKS = frozenset({"x", "v", "j", "✓", "✔", "☑", "√", "●", "*", "+", "checked", "present", "positive", *OPPOSITES})
 SYNONYMS = (
-    ("male", "m", "man", "männlich"),
-    ("female", "f", "woman", "fem", "weiblich"),
-    ("yes", "y", "true", "ja", "1"),
-    ("no", "n", "false", "nein", "0"),
+    ("male", "m", "males", "man", "men", "mannlich"),
+    ("female", "f", "females", "woman", "women", "fem", "weiblich"),
+    ("yes", "y", "true", "ja", "oui", "si", "1"),
+    ("no", "n", "false", "nein", "non", "0"),
     ("positive", "pos", "+"),
-    ("negative", "neg"),
+    ("negative", "neg", "-"),
     ("left", "l", "lt"),
     ("right", "r", "rt"),
 )
 MEANINGS = {spelling: group[0] for group in SYNONYMS for spelling in group}
-PUNCTUATION = re.compile(r"(?<=\w)[-_ ./]+(?=\w)|(?<=\w)\.$")
+PUNCTUATION = re.compile(r"(?<=[^\W\d_])[-_ ./]+(?=[^\W\d_])|(?<=[^\W\d_]{3})[-_ ](?=\d)|(?<=[^\W\d_])\.$")
+ACCENT = re.compile(r"(?<=[a-z])[\u0300-\u036f]")
 MOST_LEVELS = 50
 BOUND = re.compile(rf"([<≤>≥])=? ?({NUMBER.pattern})")
 WITH_UNIT = re.compile(rf"({NUMBER.pattern}) ?([^\W\d_][\w/]{{0,9}})")
@@ -41,23 +43,26 @@ MOST_WORDS = 10
 
 def ticks(review: Review) -> Iterator[Question]:
     for name, column in review.doubtful.items():
-        is_constant = column.range[0] == column.range[1] if isinstance(column, Numbers) else len(column.levels) == 1
-        if not is_constant or not (n_blank := int(column.missing.sum())):
-            continue
-        (value,) = values_of(column)
-        key, n_filled = level_key(value), len(column) - n_blank
-        is_word = isinstance(value, str) and not NOTE.fullmatch(value) and n_filled >= 5 and n_blank > len(column) / 10
-        if (key in TICKS or is_word) and BLANK not in review.options.recode.get(name, {}):
-            words: dict[str, Label] = {BLANK: "no"} if key == "yes" else {str(value): 1, BLANK: 0}
-            yield Question(
-                code="ticks_and_blanks",
-                column=name,
-                detail=f"{shown(name)} holds {shown(value)} in {n_filled} rows, and is empty in the other {n_blank}.",
-                answers=[
-                    answer("An empty cell means no", recode={name: words}),
-                    *(review.leaving_out(name) or [as_is("An empty cell means unknown", name)]),
-                ],
-            )
+        if BLANK not in review.options.recode.get(name, {}):
+            yield from about_ticks(column, review.leaving_out(name) or [as_is("An empty cell means unknown", name)])
+
+
+def about_ticks(column: Column, other_answers: list[Answer]) -> Iterator[Question]:
+    """A column that holds only ticks, or only one word, and is otherwise empty."""
+    is_few = column.range[0] == column.range[1] if isinstance(column, Numbers) else 0 < len(column.levels) <= MOST_WORDS
+    if not is_few or not (n_blank := int(column.missing.sum())):
+        return
+    name, values, n_filled = column.name, values_of(column), len(column) - n_blank
+    keys = set(map(level_key, values))
+    is_one_word = isinstance(column, Labels) and len(values) == 1 and not NOTE.fullmatch(column.levels[0])
+    if keys <= TICKS or (is_one_word and n_filled >= 5 and n_blank > len(column) / 10):
+        codes: dict[str, Label] = {BLANK: "no"} if keys == {"yes"} else dict.fromkeys(map(str, values), 1) | {BLANK: 0}
+        yield Question(
+            code="ticks_and_blanks",
+            column=name,
+            detail=f"{shown(name)} holds {listed(values)} in {n_filled} rows, and is empty in the other {n_blank}.",
+            answers=[answer("An empty cell means no", recode={name: codes}), *other_answers],
+        )
 
 
 def two_spellings(review: TrainingReview) -> Iterator[Question]:
@@ -76,7 +81,7 @@ def respellings(column: Labels) -> dict[str, Label | None]:
     """Each level that seems to be another spelling of a commoner one, with that one."""
     if len(column.levels) > MOST_LEVELS:
         return {}
-    keys = [level_key(level) for level in column.levels]
+    keys = [ACCENT.sub("", unicodedata.normalize("NFD", level_key(level))) for level in column.levels]
     alike = defaultdict[str, list[int]](list)
     for place, key in enumerate(keys):
         alike[_meaning(key, keys)].append(place)
@@ -104,17 +109,22 @@ def stray_text(review: Review) -> Iterator[Question]:
 
 
 def _meaning(key: str, keys: list[str]) -> str:
-    """Equal for the spellings of one level: usual synonyms, an initial, or other punctuation between words."""
-    if not any(map(str.isdigit, key)):
-        key = PUNCTUATION.sub("", key)
-    words = [other for other in keys if len(other) > 3 and other.isalpha() and other.startswith(key)]
-    n_letters = sum(len(other) == 1 for other in keys)
-    is_roman = set(keys) >= {"i", "ii"}
-    if len(key) == 1 and key.isalpha() and len(words) == 1 and n_letters <= len(keys) / 2 + 1 and not is_roman:
-        key = words[0]
+    """Equal for the spellings of one level: usual synonyms, an abbreviation, or other punctuation between words."""
+    key = PUNCTUATION.sub("", _written_out(key, keys))
     if key in MEANINGS and (not key.isdigit() or set(keys) <= MEANINGS.keys()):
         return MEANINGS[key]
     return key
+
+
+def _written_out(key: str, keys: list[str]) -> str:
+    """The one word among the levels that this initial, or this beginning with a full stop, can stand for."""
+    start = key.removesuffix(".")
+    are_letters = sum(len(other) == 1 for other in keys) > len(keys) / 2 + 1 or set(keys) >= {"i", "ii"}
+    if not start.isalpha() or (are_letters if len(start) == 1 else start == key):
+        return key
+    words = {word for word in keys if word.isalpha() and word != start and (len(word) > 3 or word in MEANINGS)}
+    fitting = [word for word in words if word.startswith(start)]
+    return fitting[0] if len(fitting) == 1 else key
 
 
 def _about_strays(review: Review, column: Column, in_rows: Bools, strays: list[str]) -> Question:

@@ -7,9 +7,10 @@ import numpy as np
 from service.errors import Unusable, listed, shown
 from service.modeling.data.outcomes import find_outcome, values_of
 from service.modeling.data.questions.codes import missing_levels, usual_codes
-from service.modeling.data.questions.levels import respellings
+from service.modeling.data.questions.levels import about_ticks, respellings
 from service.modeling.data.questions.review import Review, TrainingReview, answer, as_is
 from service.modeling.data.screening import is_identifying
+from service.modeling.spec.outcome import is_same
 from service.modeling.spec.recipe import Label
 from service.questions import Answer, Question
 from service.tables.cells import level_key
@@ -17,6 +18,7 @@ from service.tables.table import Column, Numbers
 
 MOST_VALUES = 8
 MANY_UNKNOWN = 0.1
+FAR_COMMONER = 3
 EVENT_WORDS = frozenset(
     {"case", "dead", "died", "death", "deceased", "event", "positive", "pos", "present", "malignant", "diseased"}
     | {"disease", "sick", "abnormal", "relapse", "recurrence", "responder", "response"}
@@ -30,6 +32,9 @@ def two_values(review: TrainingReview) -> Iterator[Question]:
     column = review.columns[name]
     values = values_of(column)
     detail = f"The outcome {shown(name)} must hold two values, but holds {len(values)}"
+    if len(values) == 1 and not review.recipe.follow_up and (ticked := next(about_ticks(column, []), None)):
+        yield ticked | {"code": "outcome_not_binary"}
+        return
     if len(values) < 2 - bool(review.recipe.follow_up):
         raise Unusable("outcome_not_binary", f"{detail}.")
     if len(values) > MOST_VALUES or (len(values) > 2 and is_identifying(column)):
@@ -54,14 +59,29 @@ def two_values(review: TrainingReview) -> Iterator[Question]:
 def event(review: TrainingReview) -> Iterator[Question]:
     name, recipe = review.recipe.outcome, review.recipe
     column = review.columns[name]
-    if find_outcome(column, recipe) is None:
-        values = _likeliest_first(column, values_of(column))
+    if find_outcome(column, recipe) is None or _is_outnumbered(review):
+        values = values_of(column)
+        detail = f"The outcome {shown(name)} holds {listed(values)}. Give one of them as `event`."
+        if recipe.follow_up:
+            events = [value for value in values if not is_same(value, recipe.follow_up.censored)] or values
+            # In R's Surv() a status of 1 and 2 means censored and dead.
+            values = [2, 1] if events == values == [1, 2] else _likeliest_first(column, events, values != events)
+        else:
+            values = _likeliest_first(column, values)
         yield Question(
             code="event_needed" if recipe.event is None else "unknown_event",
             column=name,
-            detail=f"The outcome {shown(name)} holds {listed(values_of(column))}. Give one of them as `event`.",
+            detail=detail,
             answers=[answer(f"Predict {shown(value)}", event=value) for value in values],
         )
+
+
+def _is_outnumbered(review: TrainingReview) -> bool:
+    """Whether the event was taken to be 1 although competing events are far commoner, as deaths beside transplants."""
+    recipe = review.recipe
+    if not recipe.follow_up or recipe.event is not None or recipe.takes_as_is(recipe.outcome):
+        return False
+    return review.n_patients(np.isinf(review.status)) > FAR_COMMONER * review.n_patients(review.status == 1)
 
 
 def censoring(review: TrainingReview) -> Iterator[Question]:
@@ -100,7 +120,7 @@ def _cleaning(column: Column, values: list[Label]) -> dict[str, Label | None]:
     """The `recode` that would mend codes for missing, and second spellings."""
     if isinstance(column, Numbers):
         return dict.fromkeys(str(value) for value in values if value in usual_codes(column))
-    return dict.fromkeys(missing_levels(column, words_too=True)) | respellings(column)
+    return respellings(column) | dict.fromkeys(missing_levels(column, words_too=True))
 
 
 def _in_words(cleaned: dict[str, Label | None]) -> str:
@@ -119,8 +139,9 @@ def _one_against_the_rest(
     return answer(f"Predict {shown(chosen)} against all the others", recode=recode, event=1)
 
 
-def _likeliest_first(column: Column, values: list[Label]) -> list[Label]:
-    """A word that names an event comes first, and otherwise the rarer value."""
+def _likeliest_first(column: Column, values: list[Label], are_all_events: bool = False) -> list[Label]:
+    """A word that names an event comes first, and otherwise the rarer value, or the commoner of several events."""
     labels = column.as_labels()
     counts = dict(zip(map(level_key, labels.levels), np.bincount(labels.codes + 1)[1:].tolist(), strict=False))
-    return sorted(values, key=lambda value: (level_key(value) not in EVENT_WORDS, counts.get(level_key(value), 0)))
+    sign = -1 if are_all_events else 1
+    return sorted(values, key=lambda own: (level_key(own) not in EVENT_WORDS, sign * counts.get(level_key(own), 0)))
