@@ -30,7 +30,7 @@ def children(node: object, name: str) -> list[Element]:
 
 
 def statuses(concept: object) -> set[str]:
-    """Every spelling of a Condition's status. Older systems send a plain code, and some only its text."""
+    """Every spelling of a status or a flag, in lower case. Older systems send a plain code, and some only its text."""
     codes = [text(coding, "code") for coding in children(concept, "coding")]
     return {own.lower() for own in (*codes, text(concept), text(concept, "text"))}
 

@@ -28,6 +28,7 @@ CURRENT, ENDED, UNSTATED, NOT_ESTABLISHED, UNKNOWN = EpisodeState
 CLINICAL_STATES = dict.fromkeys(("active", "recurrence", "relapse"), CURRENT)
 CLINICAL_STATES |= dict.fromkeys(("inactive", "remission", "resolved"), ENDED)
 SUSPECTED = {"unconfirmed", "provisional", "differential"}
+TIMES_IN_WORDS = [f"{side}{kind}" for side in ("onset", "abatement") for kind in ("Age", "Range", "String")]
 NOT_DONE = dict.fromkeys(("draft", "intended", "preparation", "not-done", "not-taken", "declined"), NOT_ESTABLISHED)
 TAKING = NOT_DONE | {"active": CURRENT, "on-hold": UNSTATED, "completed": ENDED, "stopped": ENDED}
 STATES = {
@@ -41,12 +42,18 @@ STATES = {
 
 @dataclass(frozen=True)
 class Episode:
-    """`start` falls back on `recorded`, the day on which the entry was written. Any time may be unknown."""
+    """`start` falls back on `recorded`, the day on which the entry was written. Any time may be unknown.
+
+    With `is_end_planned`, it may have ended sooner than `end`. With `is_start_in_words`, the entry tells of its past by
+    an age or a text, so the day on which it was written says nothing of when it held.
+    """
 
     state: EpisodeState
     start: Moment | None
     end: Moment | None
     recorded: Moment | None
+    is_end_planned: bool = False
+    is_start_in_words: bool = False
 
 
 def kinds_of(source: PresenceSource) -> tuple[str, ...]:
@@ -75,11 +82,13 @@ def episode_of(entry: Entry) -> Episode:
 
 def _condition(condition: Element) -> Episode:
     recorded = Moment.of(condition, ["recordedDate"])
-    start = Moment.of(condition, ["onsetDateTime"], ["onsetPeriod", "start"]) or recorded
+    onset = Moment.of(condition, ["onsetDateTime"], ["onsetPeriod", "start"], ["onsetPeriod", "end"])
     end = Moment.of(condition, ["abatementDateTime"], ["abatementPeriod", "end"])
     state = _condition_state(condition)
-    # A condition that has come back keeps the day on which it last abated.
-    return Episode(state, start, None if state is CURRENT else end, recorded)
+    if state is CURRENT:
+        end = None  # A condition that has come back keeps the day on which it last abated.
+    is_in_words = onset is None and any(map(condition.get, TIMES_IN_WORDS))
+    return Episode(state, onset or recorded, end, recorded, is_start_in_words=is_in_words)
 
 
 def _condition_state(condition: Element) -> EpisodeState:
@@ -105,12 +114,22 @@ def _treatment(resource: Element, kind: str) -> Episode:
     recorded = Moment.of(resource, ["authoredOn"], ["dateAsserted"])
     start = min(starts, key=lambda moment: moment.order, default=point or recorded)
     end = max(ends, key=lambda moment: moment.order) if ends and len(ends) == len(periods) else None
-    return Episode(state, start, end, recorded)
+    return Episode(state, start, end, recorded, is_end_planned=kind == "MedicationRequest" and _may_end_early(resource))
+
+
+def _may_end_early(order: Element) -> bool:
+    """An order keeps its dates when it is halted, and may be valid for dispensing long after its course is over."""
+    status = text(order, "status")
+    return status in ("stopped", "on-hold") or (status == "completed" and not any(_dosage_periods(order)))
+
+
+def _dosage_periods(resource: Element) -> list[object]:
+    return [at(dosage, "timing", "repeat", "boundsPeriod") for dosage in children(resource, "dosageInstruction")]
 
 
 def _periods(resource: Element) -> Iterator[Element]:
     """The resource's own period, or else those of its dosages, or else that in which it may be dispensed."""
     own = [resource.get("performedPeriod"), resource.get("effectivePeriod")]
-    dosages = [at(dosage, "timing", "repeat", "boundsPeriod") for dosage in children(resource, "dosageInstruction")]
-    given = next((group for group in (own, dosages) if any(group)), [at(resource, "dispenseRequest", "validityPeriod")])
+    validity = [at(resource, "dispenseRequest", "validityPeriod")]
+    given = next(filter(any, (own, _dosage_periods(resource))), validity)
     return (period for period in given if isinstance(period, dict))

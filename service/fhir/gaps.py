@@ -7,7 +7,7 @@ from typing import get_args
 from service.errors import ServiceError, Unusable
 from service.fhir.binding import MedicationKind
 from service.fhir.bundles import link
-from service.fhir.elements import Element, children, text
+from service.fhir.elements import Element, at, children, text
 
 INCOMPLETE_BUNDLE = "incomplete_bundle"
 # Issue types of an OperationOutcome. Some servers cut a search short, or hold entries back, with only a warning.
@@ -47,8 +47,10 @@ def gaps_in_pages(pages: list[Element], kind: str | None) -> list[Gap]:
     for entry in entries:
         if isinstance(resource := entry.get("resource"), dict) and "issue" in resource:
             gaps += gaps_in_outcome(resource, kind)
-        if "response" in entry and text(entry, "response", "status").startswith(("4", "5")):
-            gaps.append(_cut_short(kind, "A search failed"))
+        if "response" in entry:
+            gaps += gaps_in_outcome(at(entry, "response", "outcome"), kind)
+            if text(entry, "response", "status").startswith(("4", "5")):
+                gaps.append(_cut_short(kind, "A search failed"))
     total = pages[0].get("total")
     has_more = isinstance(total, int) and total > sum(map(_may_be_match, entries))
     if has_more or link(pages[-1], "next") or link(pages[0], "previous", "prev"):
@@ -56,7 +58,7 @@ def gaps_in_pages(pages: list[Element], kind: str | None) -> list[Gap]:
     return gaps
 
 
-def gaps_in_outcome(outcome: Element, kind: str | None) -> list[Gap]:
+def gaps_in_outcome(outcome: object, kind: str | None) -> list[Gap]:
     gaps = []
     for issue in children(outcome, "issue"):
         code = issue.get("code")

@@ -1,6 +1,7 @@
 """Whether a condition, medication or procedure is present, absent or in doubt at one moment."""
 
 from dataclasses import dataclass
+from datetime import date
 from typing import Literal, NoReturn
 
 from service.errors import Unusable, listed, shown
@@ -80,16 +81,21 @@ def _judge(record: PatientRecord, entry: Entry, source: PresenceSource, as_of: M
 def _current(episode: Episode, as_of: Moment) -> EntryVerdict:
     """Whether it holds at `as_of`."""
     if episode.end and episode.end.may_follow(as_of):
-        return COUNTS
+        if not episode.is_end_planned:
+            return COUNTS
+        if episode.state is EpisodeState.ENDED and as_of.last >= date.today():
+            return EntryVerdict("no", "over")
+        return EntryVerdict("perhaps", f"no longer active, though it was to run until {episode.end.day}")
     if episode.state is EpisodeState.CURRENT:
         if episode.end and episode.end.precedes(as_of):
             return EntryVerdict("perhaps", f"active, though it was to end on {episode.end.day}")
         return COUNTS
     if episode.end or episode.state is EpisodeState.ENDED:
         return EntryVerdict("no", "over")
-    if episode.start and episode.start.days_before(as_of)[1] <= VISIT_DAYS:
+    start = None if episode.is_start_in_words else episode.start
+    if start and start.days_before(as_of)[1] <= VISIT_DAYS:
         return COUNTS
-    dated = f"from {episode.start.day}" if episode.start else "undated"
+    dated = f"from {start.day}" if start else "undated"
     return EntryVerdict("perhaps", f"{dated} and not said to be current (`ever` or `max_age_days` would settle it)")
 
 
@@ -97,14 +103,19 @@ def _within(episode: Episode, days: int, recent_onset: bool, as_of: Moment) -> E
     """Whether it held at some time in the last `days`, or with `recent_onset` whether it began then."""
     if not recent_onset and _current(episode, as_of) is COUNTS:
         return COUNTS
-    latest = episode.start if recent_onset else episode.end or episode.start
+    has_halted_early = episode.is_end_planned and episode.end and episode.end.may_follow(as_of)
+    latest = episode.start if recent_onset or has_halted_early else episode.end or episode.start
     if latest is None:
         return EntryVerdict("perhaps", "undated")
     fewest, most = latest.days_before(as_of)
+    if fewest <= days and episode.is_start_in_words and latest is episode.start:
+        return EntryVerdict("perhaps", "newly recorded, and dated only by an age or a text")
     if most <= days:
         return COUNTS
     if fewest <= days:
         return EntryVerdict("perhaps", f"dated only {shown(latest.day)}")
+    if has_halted_early and not recent_onset:
+        return EntryVerdict("perhaps", "no longer active, and does not say since when")
     is_open = episode.state is EpisodeState.UNSTATED and not (recent_onset or episode.end)
     if is_open and episode.recorded and 0 <= episode.recorded.days_before(as_of)[0] <= days:
         return EntryVerdict("perhaps", f"newly recorded, with an onset in {latest.first.year} and no status")

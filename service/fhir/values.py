@@ -3,13 +3,15 @@
 from service.errors import Unusable, listed, shown
 from service.fhir.binding import QuestionnaireSource, ValueSource
 from service.fhir.codes import UCUM, codes_of, system_url
-from service.fhir.elements import Element, at, children, is_masked, text
+from service.fhir.elements import Element, at, children, is_masked, statuses, text
 from service.fhir.findings import InputValue
 from service.fhir.gaps import gaps_in_labels
 from service.modeling.design.units import convert
 
 VALUE_ELEMENTS = ("value", "_value", "dataAbsentReason")
 """How the names of the elements start that hold a value, or say why there is none."""
+OFF_SCALE = {"<", ">", "negative-infinity", "positive-infinity", "ninf", "pinf"}
+"""Codes of `interpretation`, of `dataAbsentReason`, and of HL7's null flavours."""
 
 
 def value_of(holder: Element, source: ValueSource, unit: str | None) -> InputValue | None:
@@ -18,6 +20,8 @@ def value_of(holder: Element, source: ValueSource, unit: str | None) -> InputVal
     is_redacted = kind is None and gaps_in_labels(holder, None)
     if is_redacted or any(is_masked(holder[name]) for name in holder if name.startswith(VALUE_ELEMENTS)):
         raise Unusable("bad_value", "The latest value is withheld.")
+    if _is_off_scale(holder) and not source.values:
+        raise Unusable("bad_value", "The latest value is only a bound: it is off the instrument's scale.")
     if kind is None or "dataAbsentReason" in holder:
         return None
     if source.values:
@@ -38,6 +42,15 @@ def value_of(holder: Element, source: ValueSource, unit: str | None) -> InputVal
     converted = convert(number, own, unit, source.molar_mass)
     recorded = "" if converted == number else f" (recorded as {_amount(number, own)})"
     return InputValue(converted, _amount(converted, unit) + recorded)
+
+
+def _is_off_scale(holder: Element) -> bool:
+    """Whether it says so in another way than by a number with a `comparator`."""
+    flags = [holder.get("dataAbsentReason"), *children(holder, "interpretation")]
+    if any(not OFF_SCALE.isdisjoint(statuses(flag)) for flag in flags):
+        return True
+    has_no_number = "dataAbsentReason" in holder or at(holder, "valueQuantity", "value") is None
+    return has_no_number and at(holder, "valueQuantity", "comparator") is not None
 
 
 def _is_number(value: object) -> bool:

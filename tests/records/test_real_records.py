@@ -35,9 +35,9 @@ def bound(service, binding):
     return name
 
 
-def ask(service, source, body, **binding):
+def ask(service, source, body, as_of="2026-06-01", **binding):
     model = bound(service, orjson.dumps({"outcome_text": "Event", "predictors": {"x": source}} | binding))
-    query = {"model": model, "as_of": "2026-06-01"}
+    query = {"model": model} | ({"as_of": as_of} if as_of else {})
     return valid(service.http.post("/fhir/RiskAssessment/$predict", params=query, json=body).json())
 
 
@@ -209,6 +209,69 @@ MIXTURE = PRODUCT | {"code": {"text": "A mixture"}, "ingredient": [{"itemCodeabl
 )
 def test_a_medication_counts_while_it_is_taken(lite, options, resources, expected):
     assert gives(lite, METFORMIN | options, resources, expected)
+
+
+PLANNED = {"start": "2026-01-05", "end": "2999-01-05"}
+DOSED = {"dosageInstruction": [{"timing": {"repeat": {"boundsPeriod": PLANNED}}}]}
+VALID = {"dispenseRequest": {"validityPeriod": PLANNED}}
+
+
+@pytest.mark.parametrize(
+    ("options", "order", "expected"),
+    [
+        ({}, drug(**VALID), 1),
+        ({}, drug("completed", **DOSED), 1),
+        ({}, drug("stopped", **DOSED), "was to run until"),
+        ({}, drug("on-hold", **VALID), "was to run until"),
+        ({}, drug("completed", **VALID), "was to run until"),
+        ({"max_age_days": 30}, drug("stopped", **VALID), "since when"),
+        ({"max_age_days": 365}, drug("stopped", **VALID), 1),
+    ],
+)
+def test_the_planned_end_of_a_halted_order_does_not_make_it_current(lite, options, order, expected):
+    assert gives(lite, METFORMIN | options, [order], expected)
+
+
+def test_an_order_that_has_been_stopped_is_not_taken_now(lite):
+    record = bundle(PATIENT, drug("stopped", **VALID), type="collection")
+
+    assert ask(lite, METFORMIN, record, as_of=None)["prediction"][0]["probabilityDecimal"] == pytest.approx(50)
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "elements", "expected"),
+    [
+        ({}, "active", {"onsetString": "childhood"}, 1),
+        ({}, None, {"onsetString": "childhood"}, "not said to be current"),
+        ({"max_age_days": 30}, "resolved", {"abatementAge": quantity(12, "a")}, "an age or a text"),
+        ({"max_age_days": 30}, "resolved", {"onsetString": "spring", "abatementDateTime": "2026-05-20"}, 1),
+        ({"max_age_days": 30, "recent_onset": True}, "active", {"onsetAge": quantity(12, "a")}, "an age or a text"),
+        ({"max_age_days": 30, "recent_onset": True}, "active", {"onsetPeriod": {"end": "2012"}}, 0),
+    ],
+)
+def test_an_old_illness_is_not_dated_by_the_day_on_which_it_was_written_down(lite, options, status, elements, expected):
+    entry = condition(status=status, onsetDateTime=None, recordedDate="2026-06-01", **elements)
+
+    assert gives(lite, DIABETES | options, [entry], expected)
+
+
+@pytest.mark.parametrize(
+    "elements",
+    [
+        {"interpretation": [concept("interpretation", ">")]},
+        {"valueQuantity": None, "dataAbsentReason": concept("absent", "positive-infinity")},
+        {"valueQuantity": quantity(2, "mg{FEU}/L", comparator=">"), "dataAbsentReason": concept("absent", "unknown")},
+    ],
+)
+def test_a_value_off_the_scale_is_a_bound_however_that_is_said(lite, elements):
+    assert gives(lite, DIMER, [dimer(0.3, "2026-01-01"), dimer(2, **elements)], "only a bound")
+
+
+def test_a_batch_may_say_in_a_response_that_it_withheld_entries(lite):
+    batch = bundle(PATIENT, bundle(HYPERTENSION), type="batch-response")
+    batch["entry"][1]["response"] = {"status": "200 OK", "outcome": WITHHELD}
+
+    assert "withheld" in ask(lite, DIABETES, batch)["issue"][0]["diagnostics"]
 
 
 @pytest.mark.parametrize(
