@@ -138,15 +138,21 @@ def test_a_body_without_patients_may_be_long_but_has_a_limit(lite):
 
 
 def test_large_calls_past_the_memory_budget_are_refused_while_small_ones_go_on(start_service):
-    service = start_service(max_bytes_in_flight=400_000)
+    service = start_service(max_bytes_in_flight=20_000, stall_seconds=600)
     body = {"model": service.train(THERAPY, "RES")["id"], "patients": [PATIENT]}
 
     def large():
         return service.http.post("/predict", content=padded(**body))
 
-    with connect(service, head(service, length=10**6) + PADDING * 2):
-        refused = eventually(lambda: (answer := large()).status_code == 503 and answer)
-        assert (refused.json()["code"], refused.headers["retry-after"]) == ("busy", "2")
+    # Of two bodies that arrive at once either may be refused, so the first must be held before the second starts.
+    with connect(service, head(service, length=10**6).replace("Host", "Expect: 100-continue\r\nHost")) as holder:
+        assert holder.recv(1000).startswith(b"HTTP/1.1 100")  # The server waits for its body.
+        holder.sendall(b" " * 30_000)  # One packet, which it has read by the time that it answers another call.
+        service.get("/health")
+
+        refused = large()
+
+        assert (refused.status_code, refused.json()["code"], refused.headers["retry-after"]) == (503, "busy", "2")
         assert service.post("/predict", **body)
     eventually(lambda: large().is_success)
     assert service.call("POST", "/predict", content=padded(**body) + PADDING), "A call that is alone always fits."
