@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 import orjson
 from pydantic import ConfigDict, Field, PlainValidator, ValidationError, model_validator
 
-from service.errors import Conflict, NotFound, Unusable, shown
+from service.errors import Conflict, Unusable, shown
 from service.fhir.binding import Binding
 from service.fhir.binding_checks import check_binding
 from service.fhir.horizons import horizon_words
@@ -21,7 +21,7 @@ from service.operations.context import Context, OnModel
 from service.operations.model_answers import ModelRead, describe_new
 from service.operations.models import ImportRequest, ModelName
 from service.schema import Schema, refusal_of, validated
-from service.store.bindings import find_binding
+from service.store.bindings import binding_if_any
 from service.store.models import Version, find_model, save_model
 
 SqlName = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]+$")]
@@ -115,15 +115,11 @@ def checksum_of(document: dict[str, Any]) -> str:
 
 
 def _whole(context: Context, version: Version) -> dict[str, Any]:
-    try:
-        binding = find_binding(context.database, version.id)
-    except NotFound:
-        binding = None
     document = {
         "name": version.name,
         "format": FORMAT,
         "model": version.model.model_dump(mode="json", exclude={"format"}),
-        "binding": binding,
+        "binding": binding_if_any(context.database, version.id),
         "dataset_sha256": version.dataset_sha256,
     }
     return document | {"checksum": checksum_of(document)}

@@ -5,6 +5,8 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from service.errors import Conflict
+from service.fhir.binding import Binding
+from service.fhir.binding_checks import check_binding
 from service.modeling.explore.terms import TermTests, term_tests
 from service.modeling.fit.importing import Equation, import_equation
 from service.modeling.fit.recalibration import RecalibrationOptions, recalibrate
@@ -18,7 +20,7 @@ from service.operations.context import Context, DatasetReference, OnModel
 from service.operations.model_answers import ModelRead, describe, describe_new
 from service.operations.names import job_operation
 from service.schema import Schema
-from service.store.bindings import has_binding
+from service.store.bindings import binding_if_any, has_binding
 from service.store.callers import concerns
 from service.store.database import Database
 from service.store.datasets import StoredTable, open_table
@@ -93,7 +95,9 @@ def recalibrate_model(context: Context, request: Recalibrating) -> ModelRead:
 def revise_model(context: Context, request: Revising) -> ModelRead:
     base = find_model(context.database, request.model)
     model = revise(base.model, base.id, Revision(**request.model_dump(exclude={"model"})))
-    return describe_new(save_model(context.database, model, base.name, (base.dataset, base.dataset_sha256)))
+    if binding := binding_if_any(context.database, base.id):
+        check_binding(Binding(**binding), model)  # New fences may shut out one of its values.
+    return describe_new(save_model(context.database, model, base.name, (base.dataset, base.dataset_sha256), binding))
 
 
 def model_terms(context: Context, request: OnModel) -> TermTests:

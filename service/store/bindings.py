@@ -1,4 +1,4 @@
-"""Where each version's predictors are found in FHIR, as JSON documents."""
+"""Where each version's inputs are found in FHIR, as JSON documents."""
 
 from typing import Any
 
@@ -23,10 +23,14 @@ def set_binding(database: Database, model: str, document: dict[str, Any] | None)
         announce_change(connection)
 
 
-def find_binding(database: Database, model: str) -> dict[str, Any]:
+def binding_if_any(database: Database, model: str) -> dict[str, Any] | None:
     with database.reading() as connection:
         document: dict[str, Any] | None = connection.scalar(sa.select(bindings.c.document).filter_by(model=model))
-    if document is None:
+    return document
+
+
+def find_binding(database: Database, model: str) -> dict[str, Any]:
+    if (document := binding_if_any(database, model)) is None:
         raise _not_found(model)
     return document
 

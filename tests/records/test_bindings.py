@@ -70,6 +70,16 @@ def test_a_version_without_a_binding_cannot_replace_one_that_has_it(service):
     assert f"{name}@2" in listed["description"]
 
 
+def test_a_revised_version_takes_over_the_binding_if_it_still_fits(service):
+    name = bound_heart(service, warn_above=0.3)
+    service.refusal(f"/models/{name}/revise", "bad_binding", ranges={"diabetes": [0, 0.5]})
+
+    revised = service.post(f"/models/{name}/revise", 201, threshold=0.2)["id"]
+
+    assert service.get(f"/models/{revised}/fhir") == service.get(f"/models/{name}/fhir") | {"model": f"{name}@2"}
+    service.call("PUT", f"/models/{name}/live", json={"version": 2})
+
+
 def test_a_binding_that_the_first_release_stored_still_answers(service):
     name = bound_heart(service)
     released = copy.deepcopy(BINDING)
