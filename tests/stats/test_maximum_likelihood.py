@@ -45,6 +45,17 @@ def test_coefficients_and_covariance_match_statsmodels(samples, n, intercept):
     assert found.fit.point.value == pytest.approx(expected.llf, rel=1e-12)
 
 
+@pytest.mark.parametrize("seed", [190, 240, 264])
+def test_standard_errors_of_a_large_fit_with_rare_levels_match_statsmodels(samples, seed):
+    # The last step moves the rows of a rare level furthest, and those few rows decide that level's standard error.
+    # With these seeds, H from before that step gives standard errors that are 2e-6 out.
+    rng = np.random.default_rng(seed)
+    x = (rng.random((20_000, 5)) < 0.03).astype(float)
+    sample = samples.of(x, rng.random(len(x)) < expit(x @ [4, -4, 1.5, -1, 2.5]))
+    expected = sm.Logit(sample.y, sample.x).fit(disp=0, tol=1e-12)
+    assert_allclose(np.sqrt(covariance(sample, estimate(sample)).diagonal()), expected.bse, rtol=5e-7)
+
+
 def test_sandwich_matches_statsmodels(samples):
     sample = samples.draw(200, [1, 0], visits=4)
     options = {"groups": sample.patients, "use_correction": False}

@@ -10,7 +10,7 @@ from functools import partial, reduce
 
 import numpy as np
 
-from service.stats.arrays import Floats, Ints, invert
+from service.stats.arrays import Floats, Ints, gram, invert
 from service.stats.fit.likelihood import Iterate, Sample, likelihood, score, variance
 
 Objective = Callable[[Floats], Iterate]
@@ -20,6 +20,10 @@ TOLERANCE = 1e-14
 
 MOST_ITERATIONS = 200
 MOST_HALVINGS = 60
+"""Only a fit that cannot converge reaches these. So many halvings leave a step too short to change β in float64."""
+
+SECANTS_KEPT = 6
+"""The last steps whose gradients correct an approximate Hessian. Older ones were taken too far from here."""
 
 LONGEST_STEP = 10.0
 """The most that one step may move a row's log-odds near zero. Further, H can underflow to a singular matrix."""
@@ -46,10 +50,13 @@ THINNING = 17
 """A large fit starts from every 17th row: a prime, so that rows in matched sets are not all cases."""
 
 SHORT_STEP = 3e-6
-"""A large fit leaves BFGS after a step this short, on scaled columns. What remains is then mostly an `UNSEEN_STEP`."""
+"""A large fit leaves BFGS after a step this short, on scaled columns. What remains is then mostly a `LAST_STEP`."""
 
-UNSEEN_STEP = 1e-5
-"""A Newton step that moves no row's log-odds further changes H by less than this share, and misses by its square."""
+LAST_STEP = 1e-5
+"""A Newton step that moves no row's log-odds further than this misses the maximum by about its square."""
+
+NEGLIGIBLE_SHIFT = 5e-7
+"""A row whose log-odds move less changes its part of H by less than this share, and a standard error by half that."""
 
 STEEPEST_START = 30.0
 """A scaled coefficient beyond this is running off under separation."""
@@ -112,7 +119,7 @@ def newton_raphson(
     """Step by H⁻¹∇ until λ² is within tolerance, or the value is `enough`. Coefficients in `held` do not move."""
     point = start if isinstance(start, Iterate) else objective(start)
     trace = [point.value]
-    secants = deque[tuple[Floats, Floats]](maxlen=6)
+    secants = deque[tuple[Floats, Floats]](maxlen=SECANTS_KEPT)
     last_decrement = np.inf
     while True:
         inverse = point.inverse() if held is None else constrained_inverse(point.inverse(), held)
@@ -193,14 +200,23 @@ def _quasi_newton(sample: Sample, rough: Fit, penalty: float) -> Floats:
 
 
 def _last_step(sample: Sample, point: Iterate) -> Fit | None:
-    """The maximum, if one Newton step from here is short enough to take without computing H again."""
+    """The maximum, if one Newton step from here is short enough to take without another pass over the rows.
+
+    The standard errors need H at the maximum, so H is brought up to date for the few rows that the step moves most.
+    """
     inverse = point.inverse()
     step = inverse @ point.gradient
     shift = sample.x @ step
-    if not np.abs(shift).max() < UNSEEN_STEP:
+    longest = np.abs(shift).max()
+    if not longest < LAST_STEP:
         return None
     value = point.value + 0.5 * float(step @ point.gradient)
     top = Iterate(point.beta + step, value, np.zeros_like(step), point.information, point.eta + shift)
+    if longest > NEGLIGIBLE_SHIFT:
+        moved = np.flatnonzero(np.abs(shift) > NEGLIGIBLE_SHIFT)
+        change = sample.weighted(variance(top.eta[moved]) - variance(point.eta[moved]), moved)
+        top = replace(top, information=point.information + gram(sample.x[moved], change))
+        inverse = top.inverse()
     return Fit(top, inverse, np.zeros_like(step), [value], True)
 
 
