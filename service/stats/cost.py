@@ -8,6 +8,11 @@ def pass_seconds(n_rows: int, n_columns: int) -> float:
     return 1e-4 + n_rows * (2e-8 + 1.5e-9 * n_columns + 3e-11 * n_columns**2) + 1.5e-10 * n_columns**3
 
 
+def solver_step_seconds(n_rows: int, n_columns: int) -> float:
+    """One iteration of gradient ascent or of the simplex."""
+    return 3e-5 + n_rows * (3e-8 + 1.5e-9 * n_columns)
+
+
 def chord_seconds(n_rows: int, n_columns: int, changed_share: float) -> float:
     """One fold in a batch of the chord method, if it changes this share of the rows. 0 stands for one row."""
     iteration = 2e-6 + n_rows * (3e-9 + 1e-10 * n_columns) + 2e-10 * n_columns**2

@@ -18,6 +18,7 @@ from service.stats.shortcuts.likelihood_grid import row_groups
 from service.tables.table import Table
 
 STANDARD_ERRORS = 4
+"""How far the default window reaches on each side of the maximum."""
 
 
 class LikelihoodPoint(TypedDict):

@@ -15,6 +15,7 @@ from service.settings import Limits
 from service.stats.arrays import Floats, Ints, to_units
 from service.stats.cost import development_seconds
 from service.stats.fit.estimators import Estimate
+from service.stats.fit.firth import FIRTH
 from service.stats.fit.likelihood import Sample
 from service.stats.fit.pooled_procedure import TUNING_SAMPLES, PooledDevelopment, develop_pooled, pool
 from service.stats.fit.procedure import Development, Procedure
@@ -67,7 +68,7 @@ class Developer:
     def seconds(self) -> float:
         """Of one development."""
         procedure, (n_rows, width) = self.procedure, self.candidates.sample.x.shape
-        is_firth = procedure.choice == "firth"
+        is_firth = procedure.estimator is FIRTH
         if self.imputations is None:
             refitting = 1.5 if depends_on_gaps(self.candidates, procedure) else 1
             return refitting * development_seconds(procedure, n_rows, width, is_firth)

@@ -10,6 +10,7 @@ from service.modeling.spec.model import Trace
 from service.modeling.spec.recipe import Recipe
 from service.settings import Limits
 from service.stats.arrays import Floats
+from service.stats.cost import solver_step_seconds
 from service.stats.fit.estimators import Estimate, NotConverged
 from service.stats.fit.newton import maximise
 from service.stats.fit.solvers import SolverPath, gradient_ascent, nelder_mead, safe_steps
@@ -51,6 +52,7 @@ def check_start(recipe: Recipe, terms: list[str]) -> None:
 
 
 def _follow(cohort: Cohort, found: Estimate, recipe: Recipe, limits: Limits) -> SolverPath:
+    """Run the solver on the scaled terms. `start` and `step` come in the units of the data."""
     sample, to_standard = cohort.sample, cohort.to_standard
     covariance = found.fit.inverse
     start: Floats = to_standard @ [(recipe.start or {}).get(term, 0.0) for term in cohort.design.terms]
@@ -59,7 +61,7 @@ def _follow(cohort: Cohort, found: Estimate, recipe: Recipe, limits: Limits) -> 
         if not fit.converged or fit.point.value < found.fit.point.value - SAME_MAXIMUM:
             raise NotConverged
         return SolverPath(fit.beta, fit.trace)
-    seconds_each = 3e-5 + len(sample.y) * (3e-8 + 1.5e-9 * len(start))
+    seconds_each = solver_step_seconds(*sample.x.shape)
     most = min(MOST_ITERATIONS, int(limits.max_work_seconds / seconds_each))
     tolerance = recipe.tolerance or TOLERANCE
     if recipe.solver == "nelder-mead":

@@ -30,6 +30,7 @@ from service.tables.table import Table
 
 
 def train(table: Table, recipe: Recipe, work: Work) -> Model:
+    """Prepare the cohort, develop the model on it, and gather its coefficients, intervals and warnings."""
     prepared = prepare(table, recipe, work.limits)
     recipe, candidates = prepared.recipe, prepared.cohort
     check_start(recipe, candidates.design.terms)

@@ -9,6 +9,9 @@ from service.modeling.validate.unseen import UnseenLevels
 from service.stats.arrays import Ints
 from service.stats.imputation.lattice import POINTS
 
+SECONDS_PER_COMPLETED_CELL = 3e-9
+"""The work of scoring one term of one row, at one of the points that complete its gaps."""
+
 
 def imputing_refitter(developer: Developer) -> Refitter:
     """The scored rows' gaps come from the imputer alone, which has seen no outcome."""
@@ -25,8 +28,8 @@ def imputing_refitter(developer: Developer) -> Refitter:
         counts = np.bincount(training, minlength=len(logits)).astype(np.uint8)
         levels = UnseenLevels(cohort, np.eye(design.width))
         (unseen_level,) = levels.rescore(logits[None], fold.beta[None], counts[None])
-        return FoldScores(logits[scored] + to_mean_risk, fold.estimate.estimator == "firth", bool(unseen_level))
+        return FoldScores(logits[scored] + to_mean_risk, fold.estimate.is_firth, bool(unseen_level))
 
     # A fold of ten scores a tenth of the rows, and a bootstrap resample all.
-    scoring = 3e-9 * POINTS * developer.candidates.sample.x.size if developer.imputations else 0
+    scoring = SECONDS_PER_COMPLETED_CELL * POINTS * developer.candidates.sample.x.size if developer.imputations else 0
     return Refitter(score, developer.seconds + scoring, draws=developer.imputations is not None)

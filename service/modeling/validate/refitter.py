@@ -48,6 +48,6 @@ def procedure_refitter(
         if levels:
             counts = np.bincount(training, minlength=n_rows).astype(np.uint8)
             unseen_level = bool(levels.rescore(logits, betas, counts[None])[0])
-        return FoldScores(logits[0, scored], fold.estimate.estimator == "firth", unseen_level)
+        return FoldScores(logits[0, scored], fold.estimate.is_firth, unseen_level)
 
-    return Refitter(score, development_seconds(procedure, n_rows, n_columns, firth=full.estimate.estimator == "firth"))
+    return Refitter(score, development_seconds(procedure, n_rows, n_columns, firth=full.estimate.is_firth))

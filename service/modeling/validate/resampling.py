@@ -1,7 +1,6 @@
 """One resampler: repeat a model's whole development on parts of its rows, and score the rest.
 
-It only refits, one fold at a time. It first offers the folds to `stats/shortcuts/`, and refits those that come back
-unanswered, so without the shortcuts every answer is the same and only takes longer.
+It draws the folds of each method. A `FoldScorer` develops their models.
 """
 
 from collections import Counter
@@ -17,30 +16,25 @@ from service.modeling.data.cohort import Cohort
 from service.modeling.fit.developing import Developer, depends_on_gaps
 from service.modeling.fit.training import procedure_of
 from service.modeling.spec.recipe import Recipe
+from service.modeling.validate.fold_scorer import FoldScorer
 from service.modeling.validate.imputing_refitter import imputing_refitter
+from service.modeling.validate.leave_one_out import LeaveOneOut
 from service.modeling.validate.refitter import Refitter, procedure_refitter
 from service.modeling.validate.unseen import UnseenLevels
 from service.modeling.work import Work
-from service.stats.arrays import Bools, Floats, Ints
+from service.stats.arrays import Floats, Ints
 from service.stats.cost import measure_seconds
-from service.stats.fit.likelihood import Sample, expit
+from service.stats.fit.likelihood import Sample
 from service.stats.fit.procedure import Development, Procedure
 from service.stats.shortcuts.dispatch import shortcuts_for
-from service.stats.shortcuts.interface import MANY_SLOW_FOLDS, USE_KFOLD, Forecast, Shortcuts
+from service.stats.shortcuts.interface import Shortcuts
 from service.stats.splits import Counts, batches, bootstrap_counts, default_repeats, stratified_folds
-from service.stats.twins import first_twins
-
-RISK_TOLERANCE = 1e-6
-"""How far a shortcut's risk may be from a refit's. A risk this near the threshold is refitted, to settle its label."""
 
 BOOTSTRAP_CHANGE = 1 - 1 / np.e
 """The share of the rows that a bootstrap resample holds other than once."""
 
 DRAWING_ROWS = 5
 """Where each fold draws imputations, k-fold is repeated as often as for this many times the rows."""
-
-QUICK_SECONDS = 5.0
-"""The estimated work on one fit for each patient that a default evaluation may add to its linear work."""
 
 FEWER_FOLDS = "Ask for fewer `repeats`, or a smaller `k`."
 
@@ -54,18 +48,6 @@ class HeldOut:
 
     logits: Floats
     tally: Counter[str]
-
-
-@dataclass(frozen=True, eq=False)
-class _Scores:
-    """Log-odds from several folds, and which of those folds took Firth's estimate or lacked a level."""
-
-    logits: Floats
-    firth: Bools
-    unseen_level: Bools
-
-    def tally(self) -> Counter[str]:
-        return Counter(firth=int(self.firth.sum()), unseen_level=int(self.unseen_level.sum()))
 
 
 class Resampler:
@@ -147,32 +129,14 @@ class Resampler:
         """
         if self._draws:
             return False
-        forecast = self._shortcuts.leave_one_out_forecast() if self._shortcuts else Forecast(n_refits=self.n_patients)
-        linear = forecast.linear_seconds + self._k_fold_seconds(min(10, self.largest_k), repeats=1)
-        each = self._fold_seconds(self._shortcuts, 1 / self.n_patients)
-
-        def suits(n_refits: float) -> bool:
-            quadratic = forecast.quadratic_seconds + n_refits * each
-            return quadratic <= QUICK_SECONDS + linear and self.work.allows(linear + quadratic)
-
-        # Finding twins takes a sort, so that waits until it could change the answer.
-        return suits(forecast.n_refits) or suits(len(np.unique(self._first_twins(np.arange(self.n_patients)))))
+        return self._leave_one_out.is_quick(self._k_fold_seconds(min(10, self.largest_k), repeats=1))
 
     def leave_one_out(self, threshold: float) -> HeldOut:
         """One patient at a time. Each risk is within 1e-6 of a converged refit, and on its side of the threshold."""
-        logits = np.full(len(self._rows), np.nan)
-        firth, unseen_level = np.zeros((2, self.n_patients), bool)
-        held_out = _Scores(logits, firth, unseen_level)
-        if self._shortcuts:
-            logits[:], firth[self.patients] = self._shortcuts.leave_one_out()
-            if self.levels:
-                logits[self.levels.held_by_one_patient(self.patients)] = np.nan
-        self._leave_out(np.isnan(logits), self._shortcuts, held_out)
-        if self._shortcuts and 0 < threshold < 1:
-            self._leave_out(np.abs(expit(logits) - threshold) < RISK_TOLERANCE, None, held_out)
+        held_out = self._leave_one_out.scores(threshold)
         tally = held_out.tally()
         tally["n"] = self.n_patients
-        return HeldOut(logits[None], tally)
+        return HeldOut(held_out.logits[None], tally)
 
     def k_fold(self, k: int, repeats: int | None, seed: int, for_auc: bool = False) -> tuple[HeldOut, Ints]:
         """`score_folds` on new folds, which are given too."""
@@ -194,13 +158,14 @@ class Resampler:
         repeats, k = len(folds), int(folds.max()) + 1
         self.work.reserve(self._k_fold_seconds(k, repeats), FEWER_FOLDS)
         procedure = self.procedure
-        if for_auc and procedure.choice == "ml":
+        if for_auc and procedure.estimator.refuses_separation:
             procedure = replace(procedure, choice="auto")
+        scorer = self._scorer(procedure)
         logits, tally = np.full(folds.shape, np.nan), Counter(n=k * repeats)
         for batch in batches(np.arange(k * repeats), *self.sample.x.shape):
             repeat_of, fold_of = np.divmod(batch, k)
             held = folds[repeat_of] == fold_of[:, None]
-            scores = self._score((~held).view(np.uint8), held, self._shortcuts, procedure)
+            scores = scorer.score_held_out(held)
             for repeat, rows, fold_logits in zip(repeat_of, held, scores.logits, strict=True):
                 np.copyto(logits[repeat], fold_logits, where=rows)
             tally.update(scores.tally())
@@ -209,13 +174,14 @@ class Resampler:
     def bootstrap(self, replicates: int, seed: int, tally: Counter[str]) -> Iterator[tuple[Counts, Floats]]:
         """For each resample: how often it holds each row, and every row's log-odds from its fit. Adds to `tally`."""
         judging = 2 * measure_seconds(len(self._rows))
-        fitting = self._fold_seconds(self._shortcuts, BOOTSTRAP_CHANGE)
+        scorer = self._scorer(self.procedure)
+        fitting = scorer.fold_seconds(BOOTSTRAP_CHANGE)
         self.work.reserve(replicates * (fitting + judging), "Ask for fewer `replicates`.")
         tally["n"] = replicates
         rng = np.random.default_rng(seed)
         for batch in batches(np.arange(replicates), *self.sample.x.shape):
             counts = bootstrap_counts(self.sample.y, self.patients, len(batch), rng)
-            scores = self._score(counts, np.broadcast_to(True, counts.shape), self._shortcuts, self.procedure)
+            scores = scorer.score(counts, np.broadcast_to(True, counts.shape))
             tally.update(scores.tally())
             yield from zip(counts, scores.logits, strict=True)
             self.work.finish(len(batch) * judging)
@@ -233,56 +199,15 @@ class Resampler:
             return self._own_refitter(procedure)
         return procedure_refitter(self.sample, procedure, self.full, self.levels)
 
-    def _leave_out(self, marked_rows: Bools, shortcuts: Shortcuts | None, held_out: _Scores) -> None:
-        """Leave out each patient who has a marked row, and write the results into `held_out`."""
-        patients = np.unique(self.patients[marked_rows])
-        twins = self._first_twins(patients)
-        distinct = np.unique(twins)
-        self.work.reserve(len(distinct) * self._fold_seconds(shortcuts, 1 / self.n_patients), USE_KFOLD)
-        for batch in batches(distinct, *self.sample.x.shape):
-            held = self.patients == batch[:, None]
-            scores = self._score((~held).view(np.uint8), held, shortcuts, self.procedure)
-            folds, rows = np.divmod(np.flatnonzero(held), held.shape[1])
-            held_out.logits[rows] = scores.logits[folds, rows]
-            held_out.firth[batch] = scores.firth
-            held_out.unseen_level[batch] = scores.unseen_level
-        if len(distinct) < len(patients):
-            for values in (held_out.logits, held_out.firth, held_out.unseen_level):
-                values[patients] = values[twins]
+    def _scorer(self, procedure: Procedure) -> FoldScorer:
+        return FoldScorer(self.sample, self._refitter(procedure), self._shortcuts, self.levels, self.work)
 
-    def _first_twins(self, patients: Ints) -> Ints:
-        """For each patient, the one whose fold gives the same answer. Only single rows are compared."""
-        if self.sample.patients is not None or self._own_refitter:
-            return patients
-        return first_twins(self.sample, patients)
-
-    def _score(self, counts: Counts, wanted: Bools, shortcuts: Shortcuts | None, procedure: Procedure) -> _Scores:
-        """Develop a model on each of m resamples. Only the `wanted` (m, n) of the log-odds are sure to be filled in."""
-        refitter = self._refitter(procedure)
-        firth, unseen_level = np.zeros((2, len(counts)), bool)
-        unanswered = np.arange(len(counts))
-        if shortcuts and shortcuts.can_refit:
-            betas, firth = shortcuts.refit(counts)
-            logits = self.sample.logits(betas)
-            if self.levels:
-                unseen_level = self.levels.rescore(logits, betas, counts)
-            unanswered = np.flatnonzero(np.isnan(betas[:, 0]))
-            self.work.reserve(len(unanswered) * refitter.seconds, MANY_SLOW_FOLDS)
-        else:
-            logits = np.empty(counts.shape)
-        for fold in unanswered:
-            scored = np.flatnonzero(wanted[fold])
-            scores = refitter.score(self._rows.repeat(counts[fold]), scored)
-            logits[fold, scored] = scores.logits
-            firth[fold] = scores.firth
-            unseen_level[fold] = scores.unseen_level
-            self.work.finish(refitter.seconds)
-        return _Scores(logits, firth, unseen_level)
-
-    def _fold_seconds(self, shortcuts: Shortcuts | None, changed_share: float) -> float:
-        if shortcuts and shortcuts.can_refit:
-            return shortcuts.refit_seconds(changed_share)
-        return self._refitter(self.procedure).seconds
+    @property
+    def _leave_one_out(self) -> LeaveOneOut:
+        # Only single rows are compared, and only if the sample's columns hold all that a fold's model depends on.
+        shares_folds = self.sample.patients is None and self._own_refitter is None
+        return LeaveOneOut(self._scorer(self.procedure), self.patients, shares_folds)
 
     def _k_fold_seconds(self, k: int, repeats: int) -> float:
-        return repeats * (k * self._fold_seconds(self._shortcuts, 1 / k) + measure_seconds(len(self._rows)))
+        fold_seconds = self._scorer(self.procedure).fold_seconds(1 / k)
+        return repeats * (k * fold_seconds + measure_seconds(len(self._rows)))

@@ -34,7 +34,7 @@ def _firth_where_separated(sample: Sample, options: FitOptions) -> Estimate:
 
 
 ESTIMATORS: Mapping[Choice, Estimator] = {
-    "auto": replace(MAXIMUM_LIKELIHOOD, fit=_firth_where_separated),
+    "auto": replace(MAXIMUM_LIKELIHOOD, fit=_firth_where_separated, refuses_separation=False),
     "ml": MAXIMUM_LIKELIHOOD,
     "firth": FIRTH,
     "ridge": RIDGE,

@@ -38,6 +38,11 @@ class Estimate:
     separation: Floats | None = None
     """The direction in which the likelihood has no maximum, where that chose the estimator."""
 
+    @property
+    def is_firth(self) -> bool:
+        """Whether it is Firth's estimate, by choice or because of separation."""
+        return self.estimator == "firth"
+
     def keep(self, columns: Ints) -> "Estimate":
         """The same estimate without the other columns, whose coefficients are zero."""
         point, cells = self.fit.point, np.ix_(columns, columns)
@@ -71,6 +76,9 @@ class Estimator:
     """The χ² of each group of columns being zero. None if it has no p-values."""
     degrees_of_freedom: Callable[[Estimate], float] = _n_coefficients
     is_maximum_likelihood: bool = False
+    """It gives the maximum of the plain likelihood, wherever there is one."""
+    refuses_separation: bool = False
+    """Where there is none, it raises `Separated`."""
     takes_penalty: bool = False
     """Then it tunes one unless given it, depends on the terms' scale, and can fit more terms than there are rows."""
     is_sparse: bool = False

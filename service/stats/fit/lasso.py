@@ -99,6 +99,7 @@ class _Fits:
         return sum(float(self.sample.weighted(losses[rows], rows).sum()) for losses, rows in pairs)
 
     def _evaluate(self, beta: Floats) -> _Iterates:
+        """ℓ and its gradient Xᵀw(y − μ) for each of m fits (m, p), from one exponential, e^−|η|."""
         eta = self.sample.logits(beta)
         side = self.sample.y - 0.5
         log_odds = -np.abs(eta)  # Of the less likely class.

@@ -83,4 +83,5 @@ MAXIMUM_LIKELIHOOD = Estimator(
     intervals="wald",
     ratio_tests=likelihood_ratios,
     is_maximum_likelihood=True,
+    refuses_separation=True,
 )

@@ -23,6 +23,7 @@ MOST_LEVERAGE = 1 - 1e-6
 
 
 def tune_penalty(sample: Sample) -> float:
+    """The κ with the least approximate leave-one-out log loss, by Brent's search over log κ."""
     start: Floats | None = None
 
     def loss(log_penalty: float) -> float:

@@ -24,6 +24,7 @@ NEGLIGIBLE_SLOPE = 1e-7
 """The linear program's slopes sum to 1 in size, and one this small is its rounding error."""
 
 ROWS_PER_ROUND = 500
+"""The linear program starts with about this many rows, and each round adds as many of those that it got most wrong."""
 
 
 class Separated(ArithmeticError):

@@ -17,7 +17,7 @@ from service.stats.fit.likelihood import Sample, expit
 from service.stats.fit.newton import maximise
 from service.stats.imputation.gaussian import LEAST_SHRINKAGE
 from service.stats.imputation.lattice import POINTS
-from service.stats.imputation.variables import Continuous, Variable, column_slices, to_columns
+from service.stats.imputation.variables import Continuous, ImputedVariable, column_slices, to_columns
 
 BATCH_CELLS = 2**21
 """Chains run together while their terms take about this many cells."""
@@ -69,7 +69,7 @@ class IncompleteRows:
     """
 
     sample: Sample
-    variables: Sequence[Variable]
+    variables: Sequence[ImputedVariable]
     values: Floats
     gaps: Bools
     complete: Callable[[Floats, Ints], Floats]

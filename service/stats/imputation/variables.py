@@ -69,7 +69,7 @@ class Discrete:
         return np.concatenate([1 - columns.sum(axis=0, keepdims=True), columns])
 
 
-Variable = Continuous | Discrete
+ImputedVariable = Continuous | Discrete
 
 
 def quantiles_of(values: Floats) -> Floats:
@@ -81,11 +81,11 @@ def quantiles_of(values: Floats) -> Floats:
     return quantiles
 
 
-def to_columns(variables: Sequence[Variable], values: Floats) -> Floats:
+def to_columns(variables: Sequence[ImputedVariable], values: Floats) -> Floats:
     """From values (variables, ...) to columns (d, ...)."""
     return np.concatenate([variable.columns(own) for variable, own in zip(variables, values, strict=True)])
 
 
-def column_slices(variables: Sequence[Variable]) -> list[slice]:
+def column_slices(variables: Sequence[ImputedVariable]) -> list[slice]:
     ends = np.cumsum([variable.width for variable in variables]).tolist()
     return [slice(end - variable.width, end) for variable, end in zip(variables, ends, strict=True)]

@@ -53,6 +53,7 @@ def mean_roc_curve(scored: ScoredRows, thresholds: Thresholds, eta: Floats, fold
 
 
 def threshold_table(scored: ScoredRows, thresholds: Thresholds) -> Columns:
+    """For each threshold, the weighted shares of the confusion table. A share of nobody is NaN."""
     true, false = _positives(scored, np.concatenate([[0], thresholds.table]))
     (events, others), true, false = (true[0], false[0]), true[1:], false[1:]
     with np.errstate(invalid="ignore"):

@@ -26,13 +26,13 @@ UNDECIDED_FOLDS = 300
 def shortcuts_for(sample: Sample, procedure: Procedure, full: Development, budget: Budget) -> Shortcuts | None:
     """None where every fold needs the plain procedure, as under a tuned penalty or the lasso."""
     if procedure.is_one_fit:
-        return one_fit_shortcuts(sample, full.estimate, procedure.choice, budget)
+        return one_fit_shortcuts(sample, full.estimate, procedure.estimator, budget)
     if procedure.select and procedure.removable and not procedure.estimator.takes_penalty:
-        return _Selection(sample, procedure, full, budget)
+        return _SelectionShortcuts(sample, procedure, full, budget)
     return None
 
 
-class _Selection(Shortcuts):
+class _SelectionShortcuts(Shortcuts):
     """Backward selection, followed by maximum likelihood or Firth's estimate."""
 
     def __init__(self, sample: Sample, procedure: Procedure, full: Development, budget: Budget) -> None:
@@ -56,13 +56,14 @@ class _Selection(Shortcuts):
         return self._sample.x.size * self._full.width <= selection_batch.MOST_CELLS
 
     def refit(self, counts: Counts) -> tuple[Floats, Bools]:
+        """Select in one batch, which gives the maximum likelihood estimates too. Firth's are fitted fold by fold."""
         selections = self._batch.select(counts)
         self._budget.finish(len(counts) * self._batch.fold_seconds())
-        choice = self._procedure.choice
-        betas = selections.betas if choice != "firth" else np.full(selections.betas.shape, np.nan)
+        estimator = self._procedure.estimator
+        betas = selections.betas if estimator.is_maximum_likelihood else np.full(selections.betas.shape, np.nan)
         is_firth = np.zeros(len(counts), bool)
-        # Firth's estimate is fitted fold by fold. Under `ml`, the plain procedure says why a fold has no estimate.
-        needs_fit = selections.kept.any(axis=1) & np.isnan(betas[:, 0]) & (choice != "ml")
+        # A separated fold that must be refused stays unanswered, so that the plain procedure says why.
+        needs_fit = selections.kept.any(axis=1) & np.isnan(betas[:, 0]) & (not estimator.refuses_separation)
         self._budget.reserve(int(needs_fit.sum()) * self._firth_seconds, MANY_SLOW_FOLDS)
         for fold in np.flatnonzero(needs_fit):
             rows = np.arange(counts.shape[1]).repeat(counts[fold])
@@ -70,7 +71,7 @@ class _Selection(Shortcuts):
             found = self._procedure.fit(self._sample.take(rows), columns, self._full)
             betas[fold] = 0
             betas[fold, columns] = found.beta
-            is_firth[fold] = found.estimator == "firth"
+            is_firth[fold] = found.is_firth
             self._budget.finish(self._firth_seconds)
         return betas, is_firth
 
@@ -81,8 +82,8 @@ class _Selection(Shortcuts):
         logits, is_firth = np.full(len(self._sample.y), np.nan), np.zeros(len(self._sample.y), bool)
         for columns, rows in self.selected:
             part = self._sample.keep(columns)
-            choice = self._procedure.choice
-            if final := one_fit_shortcuts(part, estimate(part, choice), choice, self._budget):
+            found = estimate(part, self._procedure.choice)
+            if final := one_fit_shortcuts(part, found, self._procedure.estimator, self._budget):
                 logits[rows] = final.leave_out_rows(rows)
                 is_firth[rows] = final.is_firth
         return logits, is_firth

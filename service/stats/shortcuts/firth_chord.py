@@ -72,6 +72,7 @@ def fold_seconds(reference: FirthReference, changed_share: float) -> float:
 
 
 def _solve(reference: FirthReference, counts: Counts, first_moves: Floats, relevance: Floats) -> Floats:
+    """(m, p): each fold's Firth estimate with its intercept refitted, or NaN where a plain refit must decide."""
     usable = np.ones(len(counts), bool)
     if reference.separated_rows is not None:
         usable = counts[:, reference.separated_rows].max(axis=1) > 0
@@ -179,6 +180,7 @@ class _Batch:
         return doubtful
 
     def _information(self, folds: Ints, moves: Floats) -> Arrowhead:
+        """H = Σ wxxᵀ over each fold's rows, at the reference fit plus its move (k, p)."""
         n_levels, n_others = self._layout.n_levels, len(self._layout.others)
         diagonal = np.zeros((len(folds), n_levels))
         border = np.zeros((len(folds), n_levels, n_others))

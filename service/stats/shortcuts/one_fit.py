@@ -8,7 +8,7 @@ import numpy as np
 
 from service.stats.arrays import Bools, Floats, Ints
 from service.stats.cost import chord_seconds, pass_seconds
-from service.stats.fit.estimators import Choice, Estimate
+from service.stats.fit.interface import Estimate, Estimator
 from service.stats.fit.likelihood import Sample
 from service.stats.shortcuts import chord, firth_chord, firth_series, patient_series, series
 from service.stats.shortcuts.firth_reference import FirthReference
@@ -32,15 +32,15 @@ FEWEST_FOR_PRODUCTS = 16
 """Fewer rows are refitted in less time than it takes to set up the series by products."""
 
 
-def one_fit_shortcuts(sample: Sample, found: Estimate, choice: Choice, budget: Budget) -> "OneFitShortcuts | None":
+def one_fit_shortcuts(sample: Sample, found: Estimate, chosen: Estimator, budget: Budget) -> "OneFitShortcuts | None":
     """None where they would be no quicker than plain refits, or might end elsewhere."""
-    if found.estimator != "firth":
+    if not found.is_firth:
         reference = ReferenceFit(sample, found.fit, found.penalty)
-        return _Likelihood(reference, budget) if found.fit.is_well_conditioned else None
+        return _LikelihoodShortcuts(reference, budget) if found.fit.is_well_conditioned else None
     if sample.x.shape[1] > firth_chord.MOST_COLUMNS:
         return None
-    firth = FirthReference.of(sample, found, for_separation=choice == "auto")
-    return _Firth(firth, budget) if firth.fit.is_well_conditioned and firth.shares_peak_with_refits else None
+    firth = FirthReference.of(sample, found, for_separation=chosen.is_maximum_likelihood)
+    return _FirthShortcuts(firth, budget) if firth.fit.is_well_conditioned and firth.shares_peak_with_refits else None
 
 
 class OneFitShortcuts(Shortcuts):
@@ -127,7 +127,7 @@ class OneFitShortcuts(Shortcuts):
     def _leave_out(self, rows: Ints) -> Floats: ...
 
 
-class _Likelihood(OneFitShortcuts):
+class _LikelihoodShortcuts(OneFitShortcuts):
     """Maximum likelihood, or ridge with a given penalty."""
 
     is_firth = False
@@ -149,6 +149,7 @@ class _Likelihood(OneFitShortcuts):
         return series.by_products_seconds(*self._sample.x.shape)
 
     def _row_by_row(self, rows: Ints) -> Floats:
+        """First the series with its sums taken in full, for the rows that are likely to pass. The rest are refitted."""
         logits = np.full(len(rows), np.nan)
         reference = self._reference
         tried = np.flatnonzero(series.is_promising(reference, rows) & series.is_expandable(reference))
@@ -175,7 +176,9 @@ class _Likelihood(OneFitShortcuts):
         return Forecast(seconds, n_refits=share_failing * self._n_patients)
 
 
-class _Firth(OneFitShortcuts):
+class _FirthShortcuts(OneFitShortcuts):
+    """Firth's estimate, by choice or because of separation."""
+
     is_firth = True
     _reference: FirthReference
 

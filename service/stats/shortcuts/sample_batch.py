@@ -16,6 +16,7 @@ USUAL_ITERATIONS = 6
 """From a good guess, a sample that needs more is started again from zero, and is then watched for separation."""
 
 MOST_ITERATIONS = 30
+"""A sample that has not settled by then gets the ordinary fit."""
 
 JITTER_PER_ROW = 1e-14
 """Added to the diagonal of H, so that a singular sample does not fail the whole batch."""

@@ -79,6 +79,7 @@ class BatchSelection:
         return start
 
     def _select(self, counts: Floats, found: Selections) -> None:
+        """Step all folds (m, n) backward together, and enter in `found` those that stop with every choice clear."""
         folds = np.flatnonzero(self._fitter.has_full_rank(counts))
         starts = np.tile(self._start, (len(folds), 1))
         fits = self._fitter.maximise(counts[folds], np.ones(starts.shape, bool), starts)

@@ -17,7 +17,7 @@ from service.stats.fit.maximum_likelihood import is_regular
 from service.stats.fit.newton import maximise
 from service.stats.fit.selection import Block, free_blocks
 
-Kept = frozenset[int]
+BlockSet = frozenset[int]
 """A model, as the indices of its blocks."""
 
 MOST_MODELS = 32
@@ -75,15 +75,16 @@ class _Search:
         everything = frozenset(range(len(blocks)))
         self._bounds = {everything: self._fit(everything, None)}
         self.frontier = {everything: np.ones(len(sample.y), bool)}
-        self.endings = dict[Kept, Bools]()
+        self.endings = dict[BlockSet, Bools]()
         self.undecided = np.isinf(self._bounds[everything].margin)
 
-    def columns(self, kept: Kept) -> Ints:
+    def columns(self, kept: BlockSet) -> Ints:
         dropped = [column for i, block in enumerate(self._blocks) if i not in kept for column in block.columns]
         return np.delete(np.arange(self._sample.x.shape[1]), dropped)
 
     def step(self) -> None:
-        reached = defaultdict[Kept, Bools](lambda: np.zeros(len(self.undecided), bool))
+        """Take each fold one removal further, to every model whose AIC the bounds allow to be the least."""
+        reached = defaultdict[BlockSet, Bools](lambda: np.zeros(len(self.undecided), bool))
         for kept, folds in self.frontier.items():
             options = self._options(kept)
             surely_reached = reduce(np.minimum, (bounds.aic + bounds.margin for bounds in options.values()))
@@ -102,7 +103,7 @@ class _Search:
         for kept in reached.keys() - self.frontier.keys():
             self.undecided |= reached[kept]
 
-    def _options(self, kept: Kept) -> dict[Kept, _AicBounds]:
+    def _options(self, kept: BlockSet) -> dict[BlockSet, _AicBounds]:
         """The model itself, and each that lacks one of its free blocks."""
         smaller = [kept - {i} for i in free_blocks({i: self._blocks[i] for i in kept})]
         for option in smaller:
@@ -110,7 +111,7 @@ class _Search:
                 self._bounds[option] = self._fit(option, self._bounds[kept].beta)
         return {option: self._bounds[option] for option in (kept, *smaller)}
 
-    def _fit(self, kept: Kept, start: Floats | None) -> _AicBounds:
+    def _fit(self, kept: BlockSet, start: Floats | None) -> _AicBounds:
         """Without row i, refitting raises the other rows' ℓ by λ²(½ ± (D/6 + D²/3)).
 
         λ² = (yᵢ − μᵢ)²qᵢ/(1 − hᵢ) is the fold's Newton decrement, and D = √(λ² · max q/(1 − hᵢ)) < 1 bounds how far its

@@ -91,6 +91,11 @@ def quartic_ratios(reference: ReferenceFit) -> Floats:
 
 
 def _sum_series(reference: ReferenceFit, rows: Ints | slice, cubic: Floats, quartic: Floats) -> Floats:
+    """The held-out log-odds η + tq − ½t²·cubic/(1 − h) of k rows, with t = a(μ − y)/(1 − h). NaN where they fail.
+
+    `cubic` (k,) is Σ sⱼKⱼ³ over the other rows. `quartic` (k,) is Σ wⱼKⱼ⁴ or a bound on it, and gives the error
+    ⅔|t|³·quartic/(1 − h). The notation is in docs/resampling.md.
+    """
     q = reference.q[rows]
     remaining = 1 - reference.leverages[rows]
     with np.errstate(all="ignore"):
