@@ -12,7 +12,7 @@ from service.operations.predicting import PredictRequest, Scored, predict_togeth
 from service.store.models import Version
 
 WaitingRequest = tuple[PredictRequest, asyncio.Future[Scored | None]]
-Alike = tuple[Version, bool, float | None, bool]
+BatchKey = tuple[Version, bool, float | None, bool]
 """Requests share a scoring call if they have the same model, `extrapolate`, `threshold` and `explain`."""
 
 MOST_REQUESTS = MOST_SUMMED_SINGLY // FEW_PATIENTS
@@ -24,7 +24,7 @@ class Batcher:
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
-        self._batches: dict[Alike, list[WaitingRequest]] = {}
+        self._batches: dict[BatchKey, list[WaitingRequest]] = {}
 
     def predict(self, version: Version, request: PredictRequest) -> asyncio.Future[Scored | None]:
         """The predictions of a request for few patients, or None if it is to be scored on its own."""

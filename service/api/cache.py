@@ -27,7 +27,7 @@ LOADING_THREADS = 4
 
 
 @dataclass(frozen=True, slots=True)
-class _Entry:
+class _CacheEntry:
     value: Any
     generation: int
 
@@ -44,7 +44,7 @@ class Cache:
     def __init__(self, settings: Settings) -> None:
         self._database, self._max_stale_seconds = Database(settings), settings.max_stale_seconds
         self._threads = ThreadPoolExecutor(LOADING_THREADS)
-        self._entries: dict[EntryKey, _Entry] = {}
+        self._entries: dict[EntryKey, _CacheEntry] = {}
         self._generations = itertools.count()
         self._generation = next(self._generations)
         self._revision = self._database.revision()
@@ -127,7 +127,7 @@ class Cache:
             self._entries.pop(entry_key, None)
             raise
         if generation == self._generation:  # Else a change overlapped the load, which may have missed it.
-            self._entries[entry_key] = _Entry(value, generation)
+            self._entries[entry_key] = _CacheEntry(value, generation)
             for oldest in list(self._entries)[:-MOST_ENTRIES]:
                 self._entries.pop(oldest, None)
         return value

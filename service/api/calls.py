@@ -18,7 +18,7 @@ from service.api.observing import HEAVY_CALLS
 from service.errors import TooLarge
 from service.jobs.durable import Jobs
 from service.jobs.large_bodies import Arguments, BodyReader, LargeBodies
-from service.jobs.pool import Operation, Pool, task_of
+from service.jobs.pool import OperationFunction, Pool, task_of
 from service.modeling.design.inputs import Numeric
 from service.modeling.design.units import check_unit
 from service.operations import context
@@ -125,7 +125,7 @@ class Call(Request):
 
     async def run(
         self,
-        operation: Operation[context.Request],
+        operation: OperationFunction[context.Request],
         request: context.Request,
         status: int = 200,
         media_type: str = JSON,
@@ -139,7 +139,9 @@ class Call(Request):
             return response
         return (await self.run_directly(operation, request)).response(status, media_type)
 
-    async def run_directly(self, operation: Operation[context.Request], request: context.Request) -> SpooledAnswer:
+    async def run_directly(
+        self, operation: OperationFunction[context.Request], request: context.Request
+    ) -> SpooledAnswer:
         """The result of an operation, run in the process pool. A client that goes away stops the work."""
         self._answer = SpooledAnswer(self.services.memory)
         with HEAVY_CALLS.track_inprogress():

@@ -72,10 +72,6 @@ class CodeList:
         self._prefix_lengths = {len(code) - 1 for code in self._positions if code.endswith("*")}
         self.systems = {system_of(code) for code in self._positions}
 
-    @property
-    def has_prefixes(self) -> bool:
-        return bool(self._prefix_lengths)
-
     def position(self, code: str) -> int | None:
         """Where the code is in the list, or else its longest prefix. None if it is not listed."""
         if code in self._positions or not self._prefix_lengths:

@@ -9,7 +9,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from service.errors import ServiceError, Unavailable
 from service.jobs.frames import Task
-from service.jobs.pool import Operation, Pool, import_path
+from service.jobs.pool import OperationFunction, Pool, import_path
 from service.jobs.recovery import Recovery
 from service.logs import log, log_failure, request_id
 from service.operations.context import Request, pinned
@@ -39,7 +39,7 @@ class Jobs:
         self._running: dict[concurrent.futures.Future[None], str] = {}
         self._watcher = asyncio.create_task(self._watch_open_jobs())
 
-    async def submit(self, operation: Operation[Request], request: Request) -> Job:
+    async def submit(self, operation: OperationFunction[Request], request: Request) -> Job:
         """The job is on disk when this returns."""
         engine = await self._launched()
 

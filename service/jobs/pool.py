@@ -17,7 +17,7 @@ from service.schema import to_json
 from service.settings import Settings
 from service.store.callers import caller
 
-Operation = Callable[[Context, Request], object]
+OperationFunction = Callable[[Context, Request], object]
 Progress = Callable[[float], None]
 Write = Callable[[bytes], None]
 
@@ -25,7 +25,7 @@ IDLE_SECONDS = 300
 NICENESS = 10
 
 
-def task_of(operation: Operation[Request], request: Request) -> Task:
+def task_of(operation: OperationFunction[Request], request: Request) -> Task:
     return Task(import_path(operation), to_json(request), caller.get())
 
 

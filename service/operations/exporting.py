@@ -41,7 +41,7 @@ class ExportQuery(Schema):
         return self
 
 
-class Exporting(ExportQuery, OnModel):
+class ModelExportRequest(ExportQuery, OnModel):
     pass
 
 
@@ -74,7 +74,7 @@ EquationOrExport = Annotated[
 ]
 
 
-def export_model(context: Context, request: Exporting) -> bytes:
+def export_model(context: Context, request: ModelExportRequest) -> bytes:
     version = find_model(context.database, request.model)
     if request.format == "json":
         return orjson.dumps(_whole(context, version))

@@ -60,11 +60,11 @@ class RecalibrationRequest(RecalibrationOptions):
         return self
 
 
-class Recalibrating(RecalibrationRequest, OnModel):
+class ModelRecalibrationRequest(RecalibrationRequest, OnModel):
     pass
 
 
-class Revising(Revision, OnModel):
+class ModelRevisionRequest(Revision, OnModel):
     pass
 
 
@@ -86,13 +86,13 @@ def import_model(context: Context, request: ImportRequest) -> ModelRead:
 
 
 @job_operation("recalibrate")
-def recalibrate_model(context: Context, request: Recalibrating) -> ModelRead:
+def recalibrate_model(context: Context, request: ModelRecalibrationRequest) -> ModelRead:
     base, table = find_model(context.database, request.model), open_table(context.database, request.dataset)
     model = recalibrate(base.model, base.id, table, request, context.work)
     return _save(context, model, base.name, table)
 
 
-def revise_model(context: Context, request: Revising) -> ModelRead:
+def revise_model(context: Context, request: ModelRevisionRequest) -> ModelRead:
     base = find_model(context.database, request.model)
     model = revise(base.model, base.id, Revision(**request.model_dump(exclude={"model"})))
     if binding := binding_if_any(context.database, base.id):

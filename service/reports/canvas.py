@@ -13,7 +13,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from service.reports.text import exact_percent, n_lines, width, wrapped
 
 # Okabe and Ito's colours, which stay apart under each kind of colour blindness. Shapes and dashes differ too.
-BLUE, ORANGE, GREEN, PURPLE = "#0072b2", "#d55e00", "#009e73", "#cc79a7"
+BLUE, ORANGE, GREEN = "#0072b2", "#d55e00", "#009e73"
 INK, GREY, RULE = "#1d2733", "#5b6775", "#dde2e8"
 
 OTHER_SCRIPTS = (

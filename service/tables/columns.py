@@ -15,7 +15,7 @@ from service.tables.cells import IDENTIFIER, MISSING, level_key, to_number
 from service.tables.decimals import DecimalMarks, ScannedColumn, decimal_question
 from service.tables.identifiers import keeps_its_digits
 from service.tables.labels import labels_of
-from service.tables.naming import Name, column_names, tidy
+from service.tables.naming import UniqueName, column_names, tidy
 from service.tables.numerals import Numerals, read_numerals
 from service.tables.options import ReadAs, ReadOptions
 from service.tables.series import Cells, is_blank
@@ -86,7 +86,7 @@ def _without_blank_rows(columns: list[pl.Series]) -> list[pl.Series]:
     return [series.filter(~blank) for series in columns]
 
 
-def _with_metadata(column: Column, position: int, name: Name, cells: Cells) -> Column:
+def _with_metadata(column: Column, position: int, name: UniqueName, cells: Cells) -> Column:
     label = tidy(cells.labels.get(position, ""))[:LONGEST_LABEL]
     coded = cells.value_labels.get(position)
     # Labels such as `25%` are read as numbers, which must not be taken for the codes.

@@ -11,14 +11,14 @@ from service.tables.series import is_blank
 
 
 @dataclass(frozen=True)
-class Name:
+class UniqueName:
     """`repeats` is the name in the file, if other columns have it too."""
 
     name: str
     repeats: str | None = None
 
 
-def column_names(header: list[str], columns: list[pl.Series]) -> dict[int, Name]:
+def column_names(header: list[str], columns: list[pl.Series]) -> dict[int, UniqueName]:
     """The names by position from 0. A column with neither a name nor a value is left out."""
     names = {}
     for position, (cell, series) in enumerate(zip(header, columns, strict=True)):
@@ -36,15 +36,15 @@ def tidy(cell: str) -> str:
     return " ".join(unicodedata.normalize("NFC", cell).replace("\0", "").replace("\ufeff", "").split())
 
 
-def _numbered(names: dict[int, str]) -> dict[int, Name]:
+def _numbered(names: dict[int, str]) -> dict[int, UniqueName]:
     """Two columns `dose` become `dose_1` and `dose_2`. A number that would give another column's name is passed."""
     uses = Counter(names.values())
     numbers = {name: count(1) for name in uses}
     numbered = {}
     for position, name in names.items():
         if uses[name] == 1:
-            numbered[position] = Name(name)
+            numbered[position] = UniqueName(name)
         else:
             candidates = (f"{name}_{number}" for number in numbers[name])
-            numbered[position] = Name(next(free for free in candidates if free not in uses), repeats=name)
+            numbered[position] = UniqueName(next(free for free in candidates if free not in uses), repeats=name)
     return numbered

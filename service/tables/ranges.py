@@ -13,7 +13,7 @@ YEAR_LAST = re.compile(r"([0-9]{1,2})[-/.]([0-9]{1,2})[-/.]([0-9]{4}|[0-9]{2})")
 WITH_MONTH_NAME = re.compile(r"(?:([0-9]{1,2})[-. ]+)?([a-zä]{3,9})\.?(?:[- ]([0-9]{4}|[0-9]{1,2}))?", re.IGNORECASE)
 
 
-class Range(NamedTuple):
+class IntegerRange(NamedTuple):
     """`year` is the one that Excel added, which is the year in which the range was typed."""
 
     low: int
@@ -29,7 +29,7 @@ def restored_ranges(levels: list[str]) -> list[str] | None:
     if len(levels) > MOST_LEVELS:
         return None
     dates = {level: readings for level in levels if (readings := _ranges_behind(level))}
-    typed = [Range(int(found[1]), int(found[2])) for found in map(RANGE.fullmatch, levels) if found]
+    typed = [IntegerRange(int(found[1]), int(found[2])) for found in map(RANGE.fullmatch, levels) if found]
     if not 0 < len(dates) <= MOST_DATES or len(dates) + len(typed) < 3:
         return None
     for ranges in product(*dates.values()):
@@ -39,7 +39,7 @@ def restored_ranges(levels: list[str]) -> list[str] | None:
     return None
 
 
-def _ranges_behind(level: str) -> list[Range]:
+def _ranges_behind(level: str) -> list[IntegerRange]:
     """Each range that Excel could have turned into this cell. `10-14` becomes 14 October, or October 2014."""
     if found := YEAR_FIRST.fullmatch(level):
         return _ranges_of_date(int(found[2]), int(found[3]), int(found[1]))
@@ -54,16 +54,18 @@ def _ranges_behind(level: str) -> list[Range]:
     if len(numbers) == 2:
         return _ranges_of_date(month, *numbers)
     low, high = sorted([month, numbers[0] % 100])
-    return [Range(low, high)]
+    return [IntegerRange(low, high)]
 
 
-def _ranges_of_date(first: int, second: int, year: int) -> list[Range]:
+def _ranges_of_date(first: int, second: int, year: int) -> list[IntegerRange]:
     """From a date's day and month, in either order, and its year."""
     low, high = sorted([first, second])
-    return [Range(low, high, year), Range(high, year % 100)] if low == 1 else [Range(low, high, year)]
+    return (
+        [IntegerRange(low, high, year), IntegerRange(high, year % 100)] if low == 1 else [IntegerRange(low, high, year)]
+    )
 
 
-def _form_a_scale(ranges: list[Range]) -> bool:
+def _form_a_scale(ranges: list[IntegerRange]) -> bool:
     if any(each.low >= each.high for each in ranges) or len({each.year for each in ranges} - {None}) > 1:
         return False
     gaps = [upper.low - lower.high for lower, upper in pairwise(sorted(ranges, key=lambda each: each.low))]

@@ -8,7 +8,7 @@ from service.api.calls import JSON, Call
 from service.api.documentation import ModelPath
 from service.api.routing import Needs, guarded_router
 from service.operations import exporting
-from service.operations.exporting import Exporting, ExportQuery
+from service.operations.exporting import ExportQuery, ModelExportRequest
 
 router = guarded_router("Models")
 
@@ -29,6 +29,8 @@ CONTENT = {
 async def export_model(call: Call, model: ModelPath, query: Annotated[ExportQuery, Query()]) -> Response:
     """The whole version as JSON, which `/models/import` takes, or its equation as SQL, PMML or R."""
     version, (media_type, ending) = await call.model(model), FILES[query.format]
-    response = await call.run(exporting.export_model, Exporting(model=version.id, **dict(query)), media_type=media_type)
+    response = await call.run(
+        exporting.export_model, ModelExportRequest(model=version.id, **dict(query)), media_type=media_type
+    )
     response.headers["Content-Disposition"] = f'attachment; filename="{version.name}-{version.version}.{ending}"'
     return response

@@ -19,10 +19,10 @@ from service.operations.exporting import EquationOrExport, ExportedModel
 from service.operations.model_answers import ModelRead, describe
 from service.operations.models import (
     ModelName,
+    ModelRecalibrationRequest,
+    ModelRevisionRequest,
     Promotion,
-    Recalibrating,
     RecalibrationRequest,
-    Revising,
     TrainingRequest,
 )
 from service.store import models
@@ -104,7 +104,7 @@ async def recalibrate_model(
     body: Annotated[RecalibrationRequest, examples(intercept={"dataset": EXAMPLE_DATASET})],
 ) -> Response:
     """Fit the intercept, or the intercept and slope, to another dataset. The result is a new version."""
-    return await call.run(operations.recalibrate_model, Recalibrating(model=model, **dict(body)), 201)
+    return await call.run(operations.recalibrate_model, ModelRecalibrationRequest(model=model, **dict(body)), 201)
 
 
 @router.post("/models/{model}/revise", status_code=201, response_model=ModelRead)
@@ -113,7 +113,7 @@ async def revise_model(
     call: Call, model: ImportedModelPath, body: Annotated[Revision, examples(labels=REVISION)]
 ) -> Response:
     """Change the threshold, the fences or the names for readers. The result is a new version with the same fit."""
-    return await call.run(operations.revise_model, Revising(model=model, **dict(body)), 201)
+    return await call.run(operations.revise_model, ModelRevisionRequest(model=model, **dict(body)), 201)
 
 
 @understanding.get("/models/{model}/terms", response_model=TermTests)

@@ -36,7 +36,7 @@ class Eligibility:
 
 
 @dataclass(frozen=True, eq=False)
-class Followed:
+class RowsAtRisk:
     """The rows at the start of follow-up, those lost before the horizon too, and the patients that each stands for."""
 
     rows: Ints
@@ -55,7 +55,7 @@ class CohortRows:
     patients: Ints | None
     """The patients, numbered from 0."""
     flow: Flow
-    followed: Followed | None = None
+    followed: RowsAtRisk | None = None
     """Under `follow_up`."""
 
 
@@ -117,7 +117,7 @@ def enrol(
         rows = eligible.rows
         weights = np.ones(len(rows)) if weights is None else weights
         at_risk = weights if n_patients is None else weights * n_patients[rows]
-        followed, time = Followed(rows, at_risk), _times(table, rows, outcome.follow_up)
+        followed, time = RowsAtRisk(rows, at_risk), _times(table, rows, outcome.follow_up)
         weights = weights * _censoring_weights(time, status[rows] == 0, at_risk, outcome.follow_up)
         status[rows] = (status[rows] == 1) & (time <= outcome.follow_up.horizon)
         eligible, weights = eligible.without("censored", weights == 0), weights[weights > 0]

@@ -15,7 +15,7 @@ from service.stats.imputation.lattice import POINTS, all_points
 from service.stats.imputation.variables import (
     Continuous,
     Discrete,
-    Variable,
+    ImputedVariable,
     column_slices,
     quantiles_of,
     to_columns,
@@ -67,7 +67,7 @@ class Imputer(Schema):
         """Then a risk is the mean over what the gaps could be, and not the risk at their expected values."""
         return self.quantiles is not None
 
-    def variables(self, inputs: Sequence[Input]) -> list[Variable]:
+    def variables(self, inputs: Sequence[Input]) -> list[ImputedVariable]:
         return _variables(inputs, self.quantiles)
 
     def keeping(self, inputs: Sequence[Input], names: Collection[str]) -> "Imputer":
@@ -136,7 +136,7 @@ def _continuous(entry: Input, quantiles: list[float] | None = None) -> Continuou
     return Continuous(low, high, None if quantiles is None else np.array(quantiles))
 
 
-def _variables(inputs: Sequence[Input], quantiles: dict[str, list[float]] | None) -> list[Variable]:
+def _variables(inputs: Sequence[Input], quantiles: dict[str, list[float]] | None) -> list[ImputedVariable]:
     return [
         Discrete(len(entry.levels) - 1 if isinstance(entry, Categorical) else 1)
         if _is_discrete(entry)
@@ -145,7 +145,7 @@ def _variables(inputs: Sequence[Input], quantiles: dict[str, list[float]] | None
     ]
 
 
-def _fill_from(variables: Sequence[Variable], values: Floats, columns: Floats) -> Floats:
+def _fill_from(variables: Sequence[ImputedVariable], values: Floats, columns: Floats) -> Floats:
     """Fill the gaps of `values` (inputs, n, ...) in place, from the normal's `columns` (d, n, ...)."""
     for variable, own, part in zip(variables, values, column_slices(variables), strict=True):
         gaps = np.isnan(own)

@@ -85,7 +85,7 @@ class EvaluationResult(Curves):
 
 
 @dataclass(frozen=True, eq=False)
-class _Validation:
+class _MethodResult:
     """What one method found. `rows` says where each row of the `sample` is in the prepared `table`."""
 
     sample: ValidationSample
@@ -119,7 +119,7 @@ def evaluate(
     return result, _row_risks(model, sample.first, found.rows, threshold) if plan.rows else None
 
 
-def _on_new_data(model: Model, table: Table, plan: EvaluationPlan, threshold: float, work: Work) -> _Validation:
+def _on_new_data(model: Model, table: Table, plan: EvaluationPlan, threshold: float, work: Work) -> _MethodResult:
     tested = apply_to(model, table, plan, work.limits)
     sample = on_new_data(tested)
     metrics = sample.metrics(threshold)
@@ -127,10 +127,10 @@ def _on_new_data(model: Model, table: Table, plan: EvaluationPlan, threshold: fl
     result["flow"], result["n_dropped"] = tested.flow, tested.flow.n_dropped
     result["horizon"], result["warnings"] = horizon_on(model, plan), list(tested.warnings)
     result["characteristics"] = characteristics_of(model.design, tested)
-    return _Validation(sample, tested.table, tested.rows, result)
+    return _MethodResult(sample, tested.table, tested.rows, result)
 
 
-def _by_centre(model: Model, table: Table, plan: EvaluationPlan, threshold: float, work: Work) -> _Validation:
+def _by_centre(model: Model, table: Table, plan: EvaluationPlan, threshold: float, work: Work) -> _MethodResult:
     """The metrics that cannot be pooled are those of all the held-out risks together."""
     column = plan.centre or ""
     found = leave_out_each_centre(model, table, column, threshold, work)
@@ -140,26 +140,28 @@ def _by_centre(model: Model, table: Table, plan: EvaluationPlan, threshold: floa
     result["centre"], result["centres"] = column, found.centres
     result["prediction_intervals"], result["heterogeneity"] = found.prediction_intervals, found.heterogeneity
     result["warnings"] += found.warnings
-    return _Validation(found.sample, found.table, found.rows, result)
+    return _MethodResult(found.sample, found.table, found.rows, result)
 
 
-def _by_cross_validation(model: Model, table: Table, plan: EvaluationPlan, threshold: float, work: Work) -> _Validation:
+def _by_cross_validation(
+    model: Model, table: Table, plan: EvaluationPlan, threshold: float, work: Work
+) -> _MethodResult:
     own = own_rows(model, table, work)
     with own.explaining:
         sample, tally = cross_validate(own.resampler, plan, threshold)
     method: EvaluationMethod = "kfold" if sample.logits is None else "loocv"
     metrics = sample.metrics(threshold)
     result = _result(model, method, sample, threshold, metrics, sample.intervals(metrics, threshold), tally)
-    return _Validation(sample, own.table, own.rows, result)
+    return _MethodResult(sample, own.table, own.rows, result)
 
 
-def _by_bootstrap(model: Model, table: Table, plan: EvaluationPlan, threshold: float, work: Work) -> _Validation:
+def _by_bootstrap(model: Model, table: Table, plan: EvaluationPlan, threshold: float, work: Work) -> _MethodResult:
     own = own_rows(model, table, work)
     with own.explaining:
         found = optimism_corrected(own.resampler, plan.replicates, plan.seed, threshold)
     result = _result(model, "bootstrap", found.sample, threshold, found.metrics, found.intervals, found.tally)
     result["apparent"], result["optimism"] = defined(found.apparent), defined(found.optimism)
-    return _Validation(found.sample, own.table, own.rows, result)
+    return _MethodResult(found.sample, own.table, own.rows, result)
 
 
 def _result(

@@ -7,7 +7,7 @@ import numpy as np
 
 from service.errors import Unusable, listed, shown
 from service.modeling.data.new_data import NewDataReview, review_new_data
-from service.modeling.data.rows import CohortRows, Followed, enrol
+from service.modeling.data.rows import CohortRows, RowsAtRisk, enrol
 from service.modeling.data.screening import cell, is_identifying
 from service.modeling.predict.faults import fault
 from service.modeling.predict.patients import Patients
@@ -87,7 +87,7 @@ def _one_outcome(model: Model, n_rows: int) -> Unusable:
     return Unusable("too_few_rows", detail)
 
 
-def _expected_rate(review: NewDataReview, followed: Followed) -> float:
+def _expected_rate(review: NewDataReview, followed: RowsAtRisk) -> float:
     """A lost patient whose values cannot be scored is passed over."""
     patients = Patients(review.values[:, followed.rows], lambda j, i: _quotable_cell(review, j, int(followed.rows[i])))
     risks = expit(score(review.model, patients, extrapolate=True, for_validation=True).logit)
