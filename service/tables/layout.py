@@ -92,7 +92,7 @@ def _header_position(rows: Sequence[Row], options: ReadOptions, questions: list[
             break
         if is_heading(lower, below) != Verdict(True) or lower.n_filled < upper.n_filled:
             continue
-        are_plainer_names = _share_of_variable_names(lower) > _share_of_variable_names(upper)
+        are_plainer_names = _plainness(lower) > _plainness(upper)
         is_note = _is_note(upper)
         if is_note and not _is_note(lower) and _share_of_variable_names(lower) >= _share_of_variable_names(upper):
             start = index
@@ -128,6 +128,11 @@ def _is_mostly_numbers(row: Row) -> bool:
 
 def _share_of_variable_names(row: Row) -> float:
     return sum(bool(VARIABLE_NAME.fullmatch(cell)) for cell in row.cells) / row.n_filled
+
+
+def _plainness(row: Row) -> tuple[float, bool]:
+    """How much a row looks like a program's names: single words first, and then no capital at their start."""
+    return _share_of_variable_names(row), not any(cell[:1].isupper() for cell in row.cells)
 
 
 def _count_headings(below: Sequence[Row], questions: list[Question]) -> int:

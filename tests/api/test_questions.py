@@ -241,6 +241,23 @@ def test_new_data_are_asked_about_too(lite, kind):
     assert questions(lite, messy, f"/models/{model}/recalibrate")[1][0]["code"] == code
 
 
+def test_a_misspelt_level_is_pointed_out_on_new_data_too(lite):
+    model, dataset = lite.train(as_csv(CLEAN))["id"], lite.upload(as_csv(without(FIRST)))
+    derive = {"ward": "'west' if ward in ['north', 'wset'] else 'north'"}
+
+    result = lite.post("/evaluate", model=model, method="external", dataset=dataset, derive=derive)
+
+    (warning,) = (warning for warning in result["warnings"] if warning["code"] == "unused_level")
+    assert "'wset'" in warning["detail"]
+
+
+def test_too_much_to_derive_is_refused(lite):
+    derive = {f"z{number}": "age" + " " * 1000 for number in range(50)}
+    dataset = lite.upload(as_csv(CLEAN))
+
+    assert "in all" in lite.refusal("/models", "bad_expression", dataset=dataset, outcome="y", derive=derive)
+
+
 def test_no_refusal_lists_names(lite):
     names = [f"Person{number}x" for number in range(N)]
     dataset, model = lite.upload(as_csv(CLEAN | {"name": names})), lite.train(as_csv(CLEAN))["id"]

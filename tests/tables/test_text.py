@@ -146,6 +146,11 @@ def test_numbers_with_no_header_are_split_where_they_end(read, text):
     assert read(text) == {"x1": [0.5, 2.5], "x2": [1.5, 3.5], "x3": [1, 0]}
 
 
+def test_headings_of_groups_above_the_names_are_asked_about(read):
+    (question,) = read.questions(b"Demographics,Laboratory,Outcome\nage,crp,died\n" + b"61,2.5,1\n48,7.1,0\n" * 5)
+    assert question["answers"][0]["set"] == {"header_row": 2}
+
+
 def test_a_sparse_first_row_is_not_a_title(read):
     assert read("5,,\n1,2,3\n4,5,6\n")["x1"] == [5, 1, 4]
 

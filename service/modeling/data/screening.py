@@ -57,8 +57,6 @@ def unfit(column: Column, categorical: bool, named: bool) -> ExclusionReason | N
         return "constant"
     if _named_as_id(column, n_filled, categorical or not PATIENT_ID.fullmatch(words_of(column.name))):
         return "identifier"
-    if PERSONAL.search(words_of(column.name)) and n_levels > MANY_LEVELS and not categorical:
-        return "identifier"
     if column.type == "mixed" or (categorical and n_levels < n_filled):
         return None
     if column.type == "date":
@@ -69,8 +67,12 @@ def unfit(column: Column, categorical: bool, named: bool) -> ExclusionReason | N
     n_single = int((np.bincount(column.codes + 1)[1:] == 1).sum())
     if wordy and n_single > max(n_levels / 2, 10):
         return "free text"
+    if named or n_levels <= MANY_LEVELS:
+        return None
     # Such as surnames and postcodes, which would end up in the model's terms.
-    return "too many levels" if not named and n_levels > max(n_filled / FEWEST_ROWS_PER_LEVEL, MANY_LEVELS) else None
+    if n_levels > n_filled / FEWEST_ROWS_PER_LEVEL:
+        return "too many levels"
+    return "identifier" if PERSONAL.search(words_of(column.name)) else None
 
 
 def unfit_number(column: Numbers) -> ExclusionReason | None:

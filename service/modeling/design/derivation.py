@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from service.errors import Unusable, shown
 from service.modeling.design.expression import Expression, InvalidExpression, columns_in, parse
 
+MOST_CHARACTERS_IN_ALL = 40_000
+
 
 @contextmanager
 def blaming(option: str, name: str | None = None) -> Iterator[None]:
@@ -20,6 +22,10 @@ def blaming(option: str, name: str | None = None) -> Iterator[None]:
 
 
 def parsed(derive: Mapping[str, str]) -> dict[str, Expression]:
+    if sum(map(len, derive.values())) > MOST_CHARACTERS_IN_ALL:
+        raise Unusable(
+            "bad_expression", f"`derive`: its expressions may have {MOST_CHARACTERS_IN_ALL} characters in all."
+        )
     trees = {}
     for name, text in derive.items():
         with blaming("derive", name):

@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Literal, cast
 
 from service.errors import shown
@@ -52,6 +52,12 @@ SYMBOLS: dict[type[ast.AST], Operator] = {
 }  # fmt: skip
 N_ARGUMENTS = {"log": 1, "log2": 1, "log10": 1, "exp": 1, "sqrt": 1, "abs": 1, "missing": 1, "days": 2}
 TEXT_OR_CARET = re.compile(r"""('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")|\^""")
+UNWRITABLE = re.compile(r"[\x00\ud800-\udfff]")
+HINTS: dict[type[ast.AST], str] = {
+    ast.Attribute: "Write a column with an unusual name as col('its name')",
+    ast.BitAnd: "Join tests with `and`",
+    ast.BitOr: "Join tests with `or`",
+}
 
 
 class InvalidExpression(ValueError):
@@ -61,6 +67,8 @@ class InvalidExpression(ValueError):
 def parse(text: str) -> Expression:
     if len(text) > MOST_CHARACTERS:
         raise InvalidExpression(f"it is longer than {MOST_CHARACTERS} characters: split it into several columns")
+    if not text.strip():
+        raise InvalidExpression("it is empty")
     # Python's own `^` binds more loosely than `+`, so it is replaced before parsing.
     source = "(" + TEXT_OR_CARET.sub(lambda found: found[1] or "**", text) + "\n)"
     try:
@@ -76,10 +84,11 @@ def parse(text: str) -> Expression:
 
 def walk(tree: Expression) -> Iterator[Expression]:
     """Every node, from left to right."""
-    yield tree
-    if isinstance(tree, Operation):
-        for operand in tree.operands:
-            yield from walk(operand)
+    waiting = [tree]
+    while waiting:
+        yield (node := waiting.pop())
+        if isinstance(node, Operation):
+            waiting += reversed(node.operands)
 
 
 def columns_in(tree: Expression) -> list[str]:
@@ -106,8 +115,10 @@ class _Reader:
 
     def read(self, node: ast.expr) -> Expression:
         match node:
-            case ast.Constant(str() | None as value):
-                return Constant(value)
+            case ast.Constant(str(text)):
+                return _text_constant(text)
+            case ast.Constant(None):
+                return Constant(None)
             case ast.Constant(int() | float() as number) if number < LARGEST_CONSTANT:
                 return Constant(float(number))
             case ast.Name():
@@ -129,12 +140,12 @@ class _Reader:
                 return _joined("and", [self._comparison(*pair) for pair in pairs])
             case ast.IfExp(test, then, otherwise):
                 return Operation("if", (self.read(test), self.read(then), self.read(otherwise)))
-            case ast.Call(ast.Name("col"), [ast.Constant(str(column))], []):
+            case ast.Call(ast.Name("col"), [ast.Constant(str(column))], []) if not UNWRITABLE.search(column):
                 return Name(column)
             case ast.Call(ast.Name(function), arguments, []):
                 return _call(function, [self.read(argument) for argument in arguments])
-        hint = " Write a column with an unusual name as col('its name')." if isinstance(node, ast.Attribute) else ""
-        raise InvalidExpression(f"{shown(self._text(node))} is not supported.{hint}".removesuffix("."))
+        hint = HINTS.get(type(node.op if isinstance(node, ast.BinOp) else node))
+        raise InvalidExpression(f"{shown(self._text(node))} is not supported" + (f". {hint}" if hint else ""))
 
     def _comparison(self, left: ast.expr, symbol: ast.cmpop, right: ast.expr) -> Expression:
         if isinstance(symbol, ast.In | ast.NotIn):
@@ -149,8 +160,23 @@ class _Reader:
             raise InvalidExpression("test for a missing value with missing(x)")
         return Operation(SYMBOLS[type(symbol)], operands)
 
+    @cached_property
+    def _lines(self) -> list[bytes]:
+        """A node's columns count the bytes of UTF-8."""
+        return self.source.encode().splitlines()
+
     def _text(self, node: ast.expr) -> str:
-        return ast.get_source_segment(self.source, node) or ""
+        """As far as its first line goes. `ast.get_source_segment` would split the source anew for every name."""
+        end = node.end_col_offset if node.end_lineno == node.lineno else None
+        return self._lines[node.lineno - 1][node.col_offset : end].decode()
+
+
+def _text_constant(text: str) -> Constant:
+    if not text.strip():
+        raise InvalidExpression("an empty cell is a missing value, so write None for one, or test it with missing(x)")
+    if UNWRITABLE.search(text):
+        raise InvalidExpression("a text in it has a character that cannot be written")
+    return Constant(text)
 
 
 def _negative(operand: Expression) -> Expression:

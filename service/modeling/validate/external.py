@@ -9,6 +9,7 @@ from service.errors import Unusable, listed, shown
 from service.modeling.data.new_data import NewDataReview, review_new_data
 from service.modeling.data.rows import CohortRows, RowsAtRisk, enrol
 from service.modeling.data.screening import cell, is_identifying
+from service.modeling.data.unmatched import unmatched_notices
 from service.modeling.predict.faults import fault
 from service.modeling.predict.patients import Patients
 from service.modeling.predict.scoring import score
@@ -58,6 +59,7 @@ def apply_to(model: Model, table: Table, options: NewData, limits: Limits | None
         raise _one_outcome(model, len(rows))
 
     warnings = dropped_notices(enrolled.flow.n_dropped, len(rows))
+    warnings += unmatched_notices(review.own, review.options)
     warnings += _fence_notices(model, patients.values, options.extrapolate)
     if n_rarer < FEW_EVENTS:
         detail = f"The rarer outcome has {n_rarer} rows. Judging a model on new data needs about {FEW_EVENTS}."

@@ -24,6 +24,7 @@ CODE_PAGES = {
     "cp1251": "Cyrillic",
     "mac-roman": "Western European, from a Mac",
     "cp932": "Japanese",
+    "euc_jis_2004": "Japanese, from Unix",
     "gb18030": "Simplified Chinese",
     "big5hkscs": "Traditional Chinese",
     "cp949": "Korean",
@@ -36,7 +37,7 @@ CODE_PAGES = {
     "cp850": "Western European, from DOS",
     "iso8859-2": "Central European, from Unix",
     "koi8-r": "Russian, from Unix",
-    "euc_jis_2004": "Japanese, from Unix",
+    "cp866": "Russian, from DOS",
 }
 WORD = re.compile(rb'[A-Za-z]{0,20}[\x80-\xff][^\s,;|"]{0,21}')
 # A capital or a sign inside a word, as in `CrŽteil` from a Mac, which the detector may still take for Windows-1252.

@@ -135,7 +135,9 @@ def _low_codes(distinct: Floats, counts: Ints, most: int) -> list[float]:
 
 
 def _is_scale(distinct: Floats, counts: Ints, n_negative: int) -> bool:
-    """Whether the negative values are steps like any other, as from −2 to 2, or in a tail that thins out."""
+    """Whether the negative values are like any other: most of the rows, steps as from −2 to 2, or a thinning tail."""
+    if n_negative > 1 and counts[:n_negative].sum() > counts.sum() / 2:
+        return True
     if (np.diff(distinct[: n_negative + 1]) != 1).any():
         return False
     if len(distinct) == 3:  # A few −1 in a yes-or-no column are codes.
@@ -158,7 +160,7 @@ def _zero(column: Numbers) -> list[float]:
     # A column with many decimals was calculated, often as a logarithm with 0 for none.
     if (rest != rest.round(3)).mean() > 0.5 or gap <= 3 * np.diff(distinct).min():
         return []
-    return [0.0] if gap > _least_gap(np.count_nonzero(column.values == 0), len(column)) * rest.std() else []
+    return [0.0] if gap > _least_gap(int((column.values == 0).sum()), len(column)) * rest.std() else []
 
 
 def _least_gap(n_zeros: int, n_rows: int) -> float:
