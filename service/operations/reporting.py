@@ -5,13 +5,14 @@ from contextlib import suppress
 from service.errors import Conflict, NotFound
 from service.modeling.data.cohort import Cohort
 from service.modeling.fit.training import candidate_cohort
-from service.modeling.validate.characteristics import Characteristic, characteristics_of
+from service.modeling.validate.characteristics import Characteristic
 from service.modeling.validate.external import Tested, recalibration_rows
 from service.operations.context import Context
 from service.operations.drawing import with_rare_levels
 from service.operations.plot_requests import ReportOptions
 from service.operations.validations import Memo, dataset_name, evidence_for
 from service.reports.page import ReportedVersion, page
+from service.reports.table_one import own_characteristics
 from service.store.models import Version, find_model, list_models
 from service.store.paging import Paging
 
@@ -30,7 +31,7 @@ def report_of(context: Context, version: Version, options: ReportOptions) -> byt
         dataset=version.dataset,
         dataset_name=version.dataset and dataset_name(context, version.dataset),
         dataset_sha256=version.dataset_sha256,
-        characteristics=_own_characteristics(context, version),
+        characteristics=_characteristics_of(context, version),
     )
     return page(reported, evidence_for(context, version), (options.x_min, options.x_max)).encode()
 
@@ -41,7 +42,7 @@ def _served(context: Context, version: Version) -> str | None:
     return None
 
 
-def _own_characteristics(context: Context, version: Version) -> list[Characteristic] | None:
+def _characteristics_of(context: Context, version: Version) -> list[Characteristic] | None:
     """Of every candidate input, in the rows that the model was trained on or recalibrated to."""
     if version.dataset is None:
         return None
@@ -52,6 +53,6 @@ def _own_characteristics(context: Context, version: Version) -> list[Characteris
 
     def describe() -> list[Characteristic]:
         rows: Cohort | Tested = (recalibration_rows if model.summary.recalibration else candidate_cohort)(model, table)
-        return characteristics_of(model.candidates or model.design, rows)
+        return own_characteristics(model.candidates or model.design, rows)
 
     return _characteristics.get(version.id, describe)

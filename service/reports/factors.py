@@ -35,7 +35,7 @@ def factors_of(model: Model) -> list[Factor]:
         if name not in opaque:
             free = [own for own in fed if not fed[own] & opaque and varies(design.variables[own])]
             found |= {own: Factor(model, design.input_names.index(own)) for own in free}
-        elif all(fed[own] == {name} or _is_date(design.variables[own]) for own in fed):
+        elif all(fed[own] == {name} or is_date(design.variables[own]) for own in fed):
             found[name] = Factor(on_predictors, place)
     return list(found.values())
 
@@ -52,7 +52,7 @@ def varies(variable: Variable) -> bool:
     return not (variable.range and variable.range[0] == variable.range[1])
 
 
-def _is_date(variable: Variable) -> bool:
+def is_date(variable: Variable) -> bool:
     return not isinstance(variable, Categorical) and variable.date
 
 

@@ -18,6 +18,7 @@ from service.modeling.validate.characteristics import Characteristic
 from service.reports import names, text, validation_plots
 from service.reports.canvas import rendered
 from service.reports.equation import equation_of
+from service.reports.factors import is_date
 from service.reports.forests import centre_forest, odds_ratio_forest
 from service.reports.policy import REPORT_POLICY, STYLESHEET, TEMPLATES
 from service.reports.rare_levels import has_rare_levels, rare_terms
@@ -107,7 +108,7 @@ def _entangled(model: Model) -> set[int]:
     tangled = set(design.knots).union(*design.interactions)
     for name in design.names:
         if name in design.trees:
-            sources = {own for own in design.sources(name) if not getattr(design.variables[own], "date", False)}
+            sources = {own for own in design.sources(name) if not is_date(design.variables[own])}
             sharing = {other for other in design.names if sources.intersection(design.sources(other))}
             tangled |= sharing if len(sharing) > 1 else set()
     return {0}.union(*(block.columns.tolist() for block in design.blocks.values() if block.predictors & tangled))

@@ -1,11 +1,17 @@
 """A paper's Table 1: who the patients are. It has a dash wherever a figure would describe fewer than ten of them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
+
+from service.modeling.data.cohort import Cohort
+from service.modeling.design.design import Design
 from service.modeling.design.inputs import Categorical, Input
 from service.modeling.spec.model import Model
-from service.modeling.validate.characteristics import Characteristic, InputSummary, Stratum
+from service.modeling.validate.characteristics import Characteristic, InputSummary, Stratum, characteristics_of
+from service.modeling.validate.external import Tested
+from service.reports.factors import is_date
 from service.reports.names import name_of
 from service.reports.text import ABSENT, figure, isolated, percent
 
@@ -42,6 +48,19 @@ class TableOne:
     @property
     def hides_figures(self) -> bool:
         return any(HIDDEN in row.cells for row in self.rows)
+
+
+def own_characteristics(design: Design, rows: Cohort | Tested) -> list[Characteristic]:
+    """Of the inputs, and then of the predictors that are made from dates, since a date itself is never described."""
+    found = characteristics_of(design, rows)
+    dates = {variable.name for variable in design.inputs if is_date(variable)}
+    made = [own for own in design.predictors if own.name in design.trees and dates & set(design.sources(own.name))]
+    if made:
+        columns = design.columns(rows.measured)
+        values = np.array([columns[variable.name] for variable in made])
+        values[np.isinf(values)] = np.nan
+        found += characteristics_of(Design(inputs=made, names=[]), replace(rows, measured=values))  # type: ignore[arg-type]
+    return found
 
 
 def by_outcome(title: str, n_rows: int, n_events: int, characteristics: list[Characteristic]) -> list[PatientGroup]:

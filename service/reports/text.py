@@ -8,6 +8,8 @@ from math import isfinite
 import numpy as np
 
 ABSENT = "–"
+LONGEST_NAME = 300
+"""As long as a label may be. A level can be longer, and then loses its end."""
 WORDS = re.compile(r"[^ _/-]+[ _/-]*|[ _/-]+")
 DIRECTION_MARKS = frozenset({"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"})
 
@@ -18,8 +20,8 @@ def printable(text: object) -> str:
 
 
 def isolated(text: object) -> str:
-    """Without these marks, a name written from the right would swap places with the figures beside it."""
-    whole = printable(text)
+    """A name, marked so that one written from the right does not swap places with the figures beside it."""
+    whole = printable(str(text)[:LONGEST_NAME]) + "…" * (len(str(text)) > LONGEST_NAME)
     is_from_the_right = any(unicodedata.bidirectional(letter) in ("R", "AL") for letter in whole)
     return f"\u200e{whole}\u200e" if is_from_the_right else whole
 
@@ -39,9 +41,12 @@ def n_lines(text: str) -> int:
     return len(text.splitlines())
 
 
-def width(text: str) -> int:
-    """In letters. A wide one, as in Chinese, counts twice."""
-    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)
+def width(text: str) -> float:
+    """In ordinary letters. One of Chinese or Japanese counts twice, and a capital, an m or a w a quarter more."""
+    return sum(
+        2 if unicodedata.east_asian_width(letter) in "WF" else 1.25 if letter.isupper() or letter in "mw" else 1
+        for letter in text
+    )
 
 
 def figure(value: float, digits: int = 3) -> str:

@@ -7,6 +7,7 @@ import json
 import re
 import sqlite3
 from contextlib import closing
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -119,12 +120,12 @@ def validated(lite):
     external = lite.post("/evaluate", model=model, dataset=dataset, include=CURVES, subgroups=["ward"], as_is=True)
     lite.post("/evaluate", model=model, centre="site")
     labels = {"y": "Death from any cause in hospital", "ldl": "Low_density_lipoprotein_cholesterol_at_the_first_visit"}
-    return lite.post(f"/models/{model}/revise", 201, labels=labels)["id"], external
+    revised = lite.post(f"/models/{model}/revise", 201, labels=labels)["id"]
+    return SimpleNamespace(id=revised, page=page_of(lite, revised), external=external)
 
 
-def test_the_strongest_evidence_leads_with_its_calibration_and_its_losses(lite, validated):
-    model, external = validated
-    page, ages = page_of(lite, model), clinic(300)["age"]
+def test_the_strongest_evidence_leads_with_its_calibration_and_its_losses(validated):
+    page, external, ages = validated.page, validated.external, clinic(300)["age"]
     glance, patients = section(page, "glance"), section(page, "patients")
 
     assert "External validation, on the dataset other-hospital" in glance
@@ -138,12 +139,12 @@ def test_the_strongest_evidence_leads_with_its_calibration_and_its_losses(lite, 
 
 
 def test_the_reports_range_of_thresholds_can_be_set(lite, validated):
-    page = lite.http.get(f"/models/{validated[0]}/report", params={"x_min": 0.3, "x_max": 0.4}).text
+    page = lite.http.get(f"/models/{validated.id}/report", params={"x_min": 0.3, "x_max": 0.4}).text
 
     thresholds = [float(found) for found in re.findall(r"<tr><th>([\d.]+)%</th>", page)]
 
     assert (min(thresholds), max(thresholds)) == (30, 40)
-    lite.get(f"/models/{validated[0]}/report", 422, x_min=0.4, x_max=0.3)
+    lite.get(f"/models/{validated.id}/report", 422, x_min=0.4, x_max=0.3)
 
 
 MEASURE_LAYOUT = r"""() => {
@@ -166,10 +167,10 @@ SIX_POINTS = 8
 
 
 @pytest.mark.parametrize(("media", "width", "least"), [("screen", 390, 10), ("print", A4_TEXT_PIXELS, SIX_POINTS)])
-def test_nothing_is_cut_or_tiny_on_a_phone_or_on_a4(browser, lite, validated, media, width, least):
+def test_nothing_is_cut_or_tiny_on_a_phone_or_on_a4(browser, validated, media, width, least):
     page = browser.new_page(viewport={"width": width, "height": 800})
     page.emulate_media(media=media)
-    page.set_content(page_of(lite, validated[0]))
+    page.set_content(validated.page)
 
     layout = page.evaluate(MEASURE_LAYOUT)
 
@@ -212,7 +213,7 @@ def test_stored_evaluations_appear_and_outlive_the_data(service):
         ("deleted", "the dataset was deleted"),
         ("wide", "a ridge penalty of 100"),
         ("derived", "We derived capped as min(age, 60), squared as age ** 2"),
-        ("dates", "years, per 10"),
+        ("dates", "years, per 10|born a date|years 58."),
         ("offset", "a fixed coefficient of 1|We forced ldl to stay|Akaike"),
         ("only an offset", "+ 1 × prior"),
         ("censored", "Probability of y = 1 within 365 days|Kaplan–Meier|weights in weight|clustered by patient"),
