@@ -62,7 +62,7 @@ matplotlib.style.use(["default", STYLE])
 
 def sheet(title: str, note: str, size: tuple[float, float] = (7.2, 4.4)) -> Figure:
     """An empty figure of this size in inches, with a heading above it."""
-    letters = (size[0] - 0.15) * LETTERS_PER_INCH
+    letters = (size[0] - 0.4) * LETTERS_PER_INCH
     titles, notes = wrapped(title, letters * 0.66), wrapped(note, letters)
     heading = LINE_INCHES * (1.25 * n_lines(titles) + 0.9 * n_lines(notes)) + 0.16
     height, left = size[1] + heading, 0.14 / size[0]

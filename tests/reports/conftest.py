@@ -98,7 +98,9 @@ def unusual(lite):
             missing="drop",
             predictors=["code", "ldl"],
         ),
-        "lasso": studied(estimator="lasso", penalty=8, keep=["ldl"], predictors=["age", "ldl", "noise", "ward"]),
+        "lasso": studied(
+            estimator="lasso", penalty=8, keep=["gappy"], predictors=["age", "gappy", "noise", "ward"], missing="impute"
+        ),
         "multiple": studied(missing="multiple", imputations=2, predictors=["age", "gappy"]),
         "rare level": studied(predictors=["disease", "age"], reference={"disease": "gout"}, estimator="firth"),
         "revised": revised,

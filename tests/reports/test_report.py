@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import statsmodels.api as sm
-from harness.data import THERAPY, as_csv, clinic, logistic
+from harness.data import THERAPY, as_csv, clinic, logistic, unique
 from harness.service import ROOT
 
 CURVES = ["roc", "calibration", "decision_curve"]
@@ -218,7 +218,7 @@ def test_stored_evaluations_appear_and_outlive_the_data(service):
         ("only an offset", "+ 1 × prior"),
         ("censored", "Probability of y = 1 within 365 days|Kaplan–Meier|weights in weight|clustered by patient"),
         ("counts", "“999” was treated as missing|included if age > 35|outside 2 to 4|one was kept|patients in n"),
-        ("lasso", "a lasso penalty of 8|The penalty removed|gives no standard errors"),
+        ("lasso", "a lasso penalty of 8|The penalty removed|no standard errors|single imputation"),
         ("multiple", "multiply imputed 2 times|Rubin's rules"),
         ("rare level", "the equation lacks 1 term|Firth's penalised likelihood"),
         ("revised", "Probability of Stroke|Age at entry, per 10|This is not the live version"),
@@ -241,9 +241,17 @@ def test_the_models_that_the_first_release_stored_have_reports_and_plots(start_s
 
     shown = words(page_of(service, "rich"))
 
-    for expected in ("Table 1. The patients, by outcome", "single imputation", "Each predictor as a whole"):
+    for expected in ("Table 1. The patients, by outcome", "No predictor was missing", "Each predictor as a whole"):
         assert expected in shown
     assert "Observed share" in service.http.get("/models/firth/plots/curve.svg").text
+
+
+def test_an_equation_that_is_judged_at_a_horizon_names_it(lite):
+    model = lite.post("/models/import", 201, name=unique("by"), outcome="y", coefficients={"(Intercept)": -3, "ldl": 1})
+    dataset = lite.upload(as_csv(clinic(80) | {"t": 1 + np.arange(80) % 9}), name="followed")
+    lite.post("/evaluate", model=model["id"], dataset=dataset, follow_up={"time": "t", "horizon": 5})
+
+    assert "followed, for events by the time 5" in section(page_of(lite, model["id"]), "glance")
 
 
 def test_a_browser_shows_and_prints_it_with_nothing_else(browser, lite):
