@@ -26,6 +26,11 @@ def is_running(pid):
         return False
 
 
+def is_worker(pid):
+    """The supervisor's other child is multiprocessing's resource tracker."""
+    return b"spawn_main" in Path(f"/proc/{pid}/cmdline").read_bytes()
+
+
 def test_a_dead_worker_leaves_the_gauge_and_none_outlives_its_supervisor(start_service, long_evaluation):
     service = start_service(arguments=["--workers", "2"], processes=1)
     body = long_evaluation(service, 20)
@@ -37,7 +42,8 @@ def test_a_dead_worker_leaves_the_gauge_and_none_outlives_its_supervisor(start_s
     with ThreadPoolExecutor() as background:
         doomed = background.submit(service.http.post, "/evaluate", json=body)
         eventually(lambda: heavy_calls() == "1")
-        for worker in filter(children_of, children_of(service.process.pid)):
+        # Both, since the gauge rises before anything shows which of them has the call.
+        for worker in filter(is_worker, children_of(service.process.pid)):
             os.kill(worker, signal.SIGKILL)
         with pytest.raises(httpx.TransportError):
             doomed.result()

@@ -230,10 +230,16 @@ def test_a_signed_hook_needs_no_write_and_its_token_still_works_once(ehr, server
 
 
 def test_a_token_that_another_server_has_seen_is_refused(ehr):
-    bearer, database = token("/cds-services"), Database(Settings(data_dir=ehr.folder))
-    record_uses(database, [TokenUse(time.time() + 60, digest_of(bearer))])
+    database = Database(Settings(data_dir=ehr.folder))
+
+    def is_refused():
+        """Each try has a new token, so only the database can know it. A server waits just 0.1 seconds for that."""
+        bearer = token("/cds-services")
+        record_uses(database, [TokenUse(time.time() + 60, digest_of(bearer))])
+        return signed(ehr, "/cds-services", bearer=bearer).status_code == 401
+
+    eventually(is_refused)
     database.engine.dispose()
-    assert signed(ehr, "/cds-services", bearer=bearer).status_code == 401
 
 
 def test_a_failed_or_cut_prefetch_is_fetched_again(ehr, server):
