@@ -12,8 +12,10 @@ from pydantic import ValidationError
 
 from service.api.calls import Call
 from service.errors import Unusable
+from service.fhir.binding import Binding
 from service.jobs.pool import import_path
 from service.operations.context import Context
+from service.operations.exporting import ExportedModel
 from service.schema import parameter_type, parse_json, refusal_of
 from service.settings import MEGABYTE
 
@@ -24,12 +26,14 @@ MOST_BYTES = 16 * MEGABYTE
 MOST_VALUES = 1_000_000
 MOST_TEXTS_AND_LISTS = 300_000
 MOST_DISTINCT_NAMES = 50_000
+MOST_OPTION_VALUES = 25_000
+"""Each value of an option such as `recode` is checked by Python code, and so takes over a microsecond."""
 NAME = re.compile(rb'"([^"]*+)"\s*+:')
 
 
 async def screen(call: Call, endpoint: Callable[..., Any], parameter: str) -> None:
     """Refuse a body that is not what this parameter of the endpoint takes."""
-    if await call.is_large():
+    if await call.is_large() or _has_many_options(await call.body()):
         await call.offload(screen_large_body, endpoint=import_path(endpoint), parameter=parameter)
         for step in (call.body, call.json):
             await step()
@@ -42,7 +46,13 @@ async def screen(call: Call, endpoint: Callable[..., Any], parameter: str) -> No
 
 def screen_large_body(context: Context, body: bytes, endpoint: str, parameter: str) -> None:
     check_large_body(context, body)
-    _validate(pkgutil.resolve_name(endpoint), parameter, parse_json(body))
+    request = _validate(pkgutil.resolve_name(endpoint), parameter, parse_json(body))
+    if _has_many_options(body) and not isinstance(request, Binding | ExportedModel):
+        detail = (
+            f"Only a binding or an exported model may have more than {MOST_OPTION_VALUES} values. "
+            "Recode so many in the file, and upload it again."
+        )
+        raise Unusable("too_many_values", detail)
 
 
 def check_large_body(context: Context, body: bytes) -> None:
@@ -60,8 +70,12 @@ def check_large_body(context: Context, body: bytes) -> None:
         raise Unusable("too_many_values", detail)
 
 
-def _validate(endpoint: Callable[..., Any], parameter: str, document: object) -> None:
+def _has_many_options(body: bytes) -> bool:
+    return body.count(b",") > MOST_OPTION_VALUES
+
+
+def _validate(endpoint: Callable[..., Any], parameter: str, document: object) -> object:
     try:
-        parameter_type(endpoint, parameter).validate_python(document)
+        return parameter_type(endpoint, parameter).validate_python(document)
     except ValidationError as invalid:
         raise refusal_of(invalid) from invalid

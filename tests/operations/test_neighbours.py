@@ -66,6 +66,12 @@ def test_patients_that_are_slow_to_read_get_the_same_answer_from_a_process(lite,
     assert risks == pytest.approx([lite.predict(model, [PATIENT])[0]["probability"]] * len(patients))
 
 
+def test_countless_units_are_refused_before_they_are_parsed(lite, model):
+    patients = [{"BDI": 1.2, "GLU": {"value": 1.4, "unit": f"{n}.mmol/L"}} for n in range(1, 202)]
+
+    assert "200 different units" in lite.refusal("/predict", "too_many_units", model=model, patients=patients)
+
+
 def test_a_large_body_that_names_a_dataset_is_scored(lite, model):
     body = {"model": model, "dataset": lite.upload(THERAPY)}
 
@@ -135,6 +141,14 @@ def test_a_long_stored_result_is_read_whole_and_audited(lite):
 def test_a_body_without_patients_may_be_long_but_has_a_limit(lite):
     assert lite.call("POST", "/keys", 201, content=padded(name=unique("long"), scopes=["read"]))
     assert "dataset" in lite.refusal("/keys", "too_many_values", name="x", scopes=["read"] * 400_000)
+
+
+def test_options_may_not_have_as_many_values_as_a_binding(lite):
+    recode = {"BDI": dict.fromkeys(map(str, range(26_000)), 0)}
+    equation = {"name": "long", "outcome": "y", "coefficients": {"(Intercept)": 0}, "levels": {"x": [0] * 26_000}}
+
+    assert "25000" in lite.refusal("/models", "too_many_values", dataset="any", outcome="RES", recode=recode)
+    assert "25000" in lite.refusal("/models/import", "too_many_values", **equation)
 
 
 def test_large_calls_past_the_memory_budget_are_refused_while_small_ones_go_on(start_service):

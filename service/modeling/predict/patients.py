@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from service.errors import nearest, shown
+from service.errors import Unusable, nearest, shown
 from service.modeling.data.screening import cell
 from service.modeling.design.design import Design
 from service.modeling.design.inputs import Input, Numeric
@@ -24,6 +24,8 @@ Records = Sequence[Mapping[str, Any]]
 
 NUMBERS_AND_GAPS = frozenset({int, float, NoneType})
 FIELDS_SEARCHED_FOR_A_TYPO = 50
+MOST_UNITS = 200
+"""In one call. Each new one takes a millisecond or more to parse."""
 
 
 class Absent:
@@ -73,9 +75,9 @@ def from_cells(
     design: Design, columns: Sequence[Sequence[object]], n_patients: int, deadline: Deadline = NO_DEADLINE
 ) -> Patients:
     """One sequence of cells for each input, in the design's order."""
-    values = np.empty((len(columns), n_patients))
+    values, units = np.empty((len(columns), n_patients)), set[str]()
     for variable, cells, own in zip(design.inputs, columns, values, strict=True):
-        own[:] = _code(variable, cells, deadline)
+        own[:] = _code(variable, cells, deadline, units)
     return Patients(values, lambda j, i: columns[j][i], deadline)
 
 
@@ -83,10 +85,10 @@ def from_arrays(
     design: Design, columns: Sequence[NDArray[Any]], n_patients: int, deadline: Deadline = NO_DEADLINE
 ) -> Patients:
     """One array for each input: of cells, or of float64, where NaN stands for null."""
-    values = np.empty((len(columns), n_patients))
+    values, units = np.empty((len(columns), n_patients)), set[str]()
     for variable, column, own in zip(design.inputs, columns, values, strict=True):
         if column.dtype == object:
-            own[:] = _code(variable, column.tolist(), deadline)
+            own[:] = _code(variable, column.tolist(), deadline, units)
         elif takes_numbers(variable):
             own[:] = column
         else:
@@ -131,8 +133,14 @@ def takes_numbers(variable: Input) -> bool:
     return isinstance(variable, Numeric) and variable.is_plain
 
 
-def _code(variable: Input, cells: Sequence[Any], deadline: Deadline) -> Floats | Sequence[float]:
+def _code(variable: Input, cells: Sequence[Any], deadline: Deadline, units: set[str]) -> Floats | Sequence[float]:
+    """`units` are those that the call has named so far, and gains those of these cells."""
     kinds = set(map(type, cells))
+    if dict in kinds:
+        units.update(unit for own in cells if type(own) is dict and isinstance(unit := own.get("unit"), str))
+        if len(units) > MOST_UNITS:
+            detail = f"One call takes up to {MOST_UNITS} different units. Check that each `unit` holds only a unit."
+            raise Unusable("too_many_units", detail)
     if takes_numbers(variable) and kinds <= NUMBERS_AND_GAPS:
         return cells  # NumPy makes NaN of None.
     # Each distinct cell is read once. That needs cells of one type, as 1 and true are equal keys.
