@@ -189,6 +189,6 @@ class BoundModel:
         return self.binding.outcome_text + self.horizon
 
 
-def unit_of(predictor: Input, source: ValueSource) -> str | None:
+def unit_of(model_input: Input, source: ValueSource) -> str | None:
     """The unit in which the model takes this input."""
-    return (predictor.unit if isinstance(predictor, Numeric) else None) or source.unit
+    return (model_input.unit if isinstance(model_input, Numeric) else None) or source.unit

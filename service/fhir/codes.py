@@ -1,5 +1,6 @@
 """Codes, written `system|code`: their one spelling, lists of them with prefixes, and value sets."""
 
+import re
 from collections.abc import Iterable
 from functools import lru_cache
 
@@ -27,6 +28,10 @@ OIDS = {
 STANDARD_SYSTEMS = frozenset(OIDS.values())
 SPELLINGS = {f"urn:oid:{oid}": url for oid, url in OIDS.items()} | OIDS
 SPELLINGS |= {url.replace("http:", "https:"): url for url in STANDARD_SYSTEMS}
+# National editions, such as ICD-10-GM, other classifications, and whatever else HL7 has given a URL or an OID.
+PUBLISHED_SYSTEM = re.compile(
+    r"icd|icpc|snomed|ctv3|readv2|dmd\.nhs|hl7\.org/fhir/sid/|2\.16\.840\.1\.113883\.6\.", re.IGNORECASE
+)
 # With these a terminology server says that an expansion is not the whole value set.
 UNFINISHED = ("/valueset-toocostly", "/valueset-unclosed")
 
@@ -38,7 +43,7 @@ def system_url(system: str) -> str:
 
 def spelling(system: str, code: str) -> str:
     """The one form in which codes are compared. ICD's are written both with and without their dot."""
-    url = SPELLINGS.get(system, system)
+    url = system_url(system)
     return f"{url}|{code.replace('.', '').upper() if url.startswith(ICD) else code}"
 
 
@@ -60,6 +65,11 @@ def codes_of(concept: object) -> list[str]:
 
 def system_of(code: str) -> str:
     return code.partition("|")[0]
+
+
+def is_standard(system: str) -> bool:
+    """Whether it is a published code system, and not one hospital's own."""
+    return system in STANDARD_SYSTEMS or PUBLISHED_SYSTEM.search(system) is not None
 
 
 class CodeList:

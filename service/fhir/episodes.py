@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import date
 from enum import Enum, auto
 from typing import get_args
 
@@ -29,6 +30,7 @@ CLINICAL_STATES = dict.fromkeys(("active", "recurrence", "relapse"), CURRENT)
 CLINICAL_STATES |= dict.fromkeys(("inactive", "remission", "resolved"), ENDED)
 SUSPECTED = {"unconfirmed", "provisional", "differential"}
 TIMES_IN_WORDS = [f"{side}{kind}" for side in ("onset", "abatement") for kind in ("Age", "Range", "String")]
+HALTED = ("stopped", "on-hold")
 NOT_DONE = dict.fromkeys(("draft", "intended", "preparation", "not-done", "not-taken", "declined"), NOT_ESTABLISHED)
 TAKING = NOT_DONE | {"active": CURRENT, "on-hold": UNSTATED, "completed": ENDED, "stopped": ENDED}
 STATES = {
@@ -114,13 +116,16 @@ def _treatment(resource: Element, kind: str) -> Episode:
     recorded = Moment.of(resource, ["authoredOn"], ["dateAsserted"])
     start = min(starts, key=lambda moment: moment.order, default=point or recorded)
     end = max(ends, key=lambda moment: moment.order) if ends and len(ends) == len(periods) else None
-    return Episode(state, start, end, recorded, is_end_planned=kind == "MedicationRequest" and _may_end_early(resource))
+    is_yet_to_come = end is not None and end.first > date.today()
+    is_planned = is_yet_to_come and resource.get("status") in HALTED
+    is_planned |= kind == "MedicationRequest" and _may_end_early(resource)
+    return Episode(state, start, end, recorded, is_end_planned=is_planned)
 
 
 def _may_end_early(order: Element) -> bool:
     """An order keeps its dates when it is halted, and may be valid for dispensing long after its course is over."""
     status = text(order, "status")
-    return status in ("stopped", "on-hold") or (status == "completed" and not any(_dosage_periods(order)))
+    return status in HALTED or (status == "completed" and not any(_dosage_periods(order)))
 
 
 def _dosage_periods(resource: Element) -> list[object]:

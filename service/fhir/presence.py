@@ -7,7 +7,7 @@ from typing import Literal, NoReturn
 from service.errors import Unusable, listed, shown
 from service.fhir.binding import PresenceSource, ProcedureSource
 from service.fhir.bundles import Entry
-from service.fhir.codes import STANDARD_SYSTEMS, codes_of, system_of
+from service.fhir.codes import codes_of, is_standard, system_of
 from service.fhir.elements import is_masked
 from service.fhir.episodes import Episode, EpisodeState, concepts_of, episode_of, kinds_of
 from service.fhir.findings import Finding, InputValue, passed_over
@@ -136,7 +136,7 @@ def _check_legible(record: PatientRecord, entries: list[Entry], source: Presence
         is_legible = not systems.isdisjoint(source.code_list.systems)
         if gaps_in_labels(entry.resource, entry.kind) or (not is_legible and any(map(is_masked, concepts))):
             _refuse_illegible(entry, "is withheld in whole or in part")
-        if not is_legible and (unlisted := sorted(systems & STANDARD_SYSTEMS)):
+        if not is_legible and (unlisted := sorted(filter(is_standard, systems))):
             _refuse_illegible(entry, f"is coded only in {listed(unlisted)}, of which the binding lists no code")
         n_illegible += not is_legible
     if n_illegible and n_illegible == len(entries):

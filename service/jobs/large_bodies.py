@@ -9,6 +9,7 @@ import gc
 import inspect
 import pkgutil
 from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Any, Concatenate, ParamSpec
 
 import orjson
@@ -34,12 +35,16 @@ class BodyRequest(Schema):
 
 
 class LargeBodies:
-    """A second pool of processes. Hold `storing` around a run that writes, so that only one waits for a lock."""
+    """A second pool of processes."""
 
     def __init__(self, settings: Settings) -> None:
         processes = max(FEWEST_PROCESSES, settings.processes // 2)
         self._pool = Pool(settings.model_copy(update={"processes": processes}))
-        self.storing = asyncio.Lock()
+        self._storing = asyncio.Lock()
+
+    def turn(self, stores: bool) -> AbstractAsyncContextManager[object]:
+        """To hold around a run. Those that store take turns, so that only one process waits for the database."""
+        return self._storing if stores else nullcontext()
 
     async def run(
         self,

@@ -13,14 +13,13 @@ from service.fhir.moments import read_as_of
 from service.fhir.parameters import read_options, read_parameters
 from service.fhir.resources import risk_assessment
 from service.operations.context import Context
+from service.operations.outcomes import LONGEST_SUBJECT
 from service.schema import parse_json, validated
 from service.settings import Settings
+from service.store.models import LONGEST_REFERENCE
 from service.store.new_predictions import NewPredictions, save_calls
 
 QueryPairs = list[tuple[str, str]]
-
-LONGEST_SUBJECT = 200
-LONGEST_MODEL_REFERENCE = 200
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ async def answer_hook(bound: BoundModel, body: object, settings: Settings, budge
 
 def model_of_large_bundle(context: Context, body: bytes, query: QueryPairs) -> str:
     options, _ = read_options(query, parse_json(body))
-    return options["model"][:LONGEST_MODEL_REFERENCE]
+    return options["model"][:LONGEST_REFERENCE]
 
 
 def answer_large_bundle(context: Context, body: bytes, bound: BoundModel, query: QueryPairs) -> Element:

@@ -18,7 +18,8 @@ from service.store.models import Version, find_model
 from service.store.paging import Page, Paging
 from service.store.predictions import PredictionRow, find_prediction, list_predictions, set_outcome
 
-Subject = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]+$")]
+LONGEST_SUBJECT = 200
+Subject = Annotated[str, Field(min_length=1, max_length=LONGEST_SUBJECT, pattern=r"^[^\x00-\x1f]+$")]
 
 
 class StoredPrediction(Prediction):
@@ -81,7 +82,7 @@ def _describe(version: Version, row: PredictionRow) -> StoredPrediction:
         "subject": row["subject"],
         "created_at": row["created_at"],
         "threshold": row["threshold"],
-        "inputs": {predictor.name: decoded(predictor, value) for predictor, value in values},
+        "inputs": {own.name: decoded(own, value) for own, value in values},
         "observed": _label(version, row["had_event"]),
         "observed_at": row["outcome_at"],
     }

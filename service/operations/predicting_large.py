@@ -17,11 +17,9 @@ from service.operations.predicting import (
     predict_patients,
 )
 from service.schema import parse_json, validated
-from service.store.models import Version
+from service.store.models import LONGEST_REFERENCE, Version
 from service.store.new_predictions import Retry, save_calls
 
-LONGEST_REFERENCE = 200
-"""No model has so long a name, and the server need not be sent megabytes to learn that."""
 NULL = msgspec.Raw(b"null")
 
 

@@ -21,6 +21,8 @@ from service.store.tables import bindings, model_names, models
 
 NAME = r"[A-Za-z0-9_-]{1,64}"
 REFERENCE = re.compile(rf"({NAME})(@[1-9][0-9]{{0,8}})?")
+LONGEST_REFERENCE = 200
+"""No model has so long a name, and a process need not send the server megabytes to learn that."""
 
 IS_LIVE = sa.func.coalesce(model_names.c.live == models.c.version, False).label("live")
 NEXT_VERSION = sa.text(

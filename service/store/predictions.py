@@ -86,7 +86,7 @@ def count_predictions(database: Database, selection: Selection) -> int:
         return connection.execute(sa.select(sa.func.count()).where(_chosen(selection))).scalar_one()
 
 
-def read_history(database: Database, selection: Selection, n_predictors: int) -> History:
+def read_history(database: Database, selection: Selection, n_inputs: int) -> History:
     """Oldest first."""
     query = HISTORY.where(_chosen(selection)).order_by(predictions.c.created_at, predictions.c.position)
     numbers: dict[str, int] = {}
@@ -102,7 +102,7 @@ def read_history(database: Database, selection: Selection, n_predictors: int) ->
     return History(
         np.array(subjects, np.intp),
         np.datetime64("0000-12-31") + np.array(days, np.int64),
-        np.frombuffer(inputs, "<f8").reshape(len(logits), n_predictors).T,
+        np.frombuffer(inputs, "<f8").reshape(len(logits), n_inputs).T,
         np.array(logits, float),
         np.array(events, float),
     )

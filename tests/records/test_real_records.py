@@ -222,6 +222,7 @@ VALID = {"dispenseRequest": {"validityPeriod": PLANNED}}
         ({}, drug(**VALID), 1),
         ({}, drug("completed", **DOSED), 1),
         ({}, drug("stopped", **DOSED), "was to run until"),
+        ({}, drug("stopped", "MedicationStatement", effectivePeriod=PLANNED), "was to run until"),
         ({}, drug("on-hold", **VALID), "was to run until"),
         ({}, drug("completed", **VALID), "was to run until"),
         ({"max_age_days": 30}, drug("stopped", **VALID), "since when"),
@@ -265,6 +266,19 @@ def test_an_old_illness_is_not_dated_by_the_day_on_which_it_was_written_down(lit
 )
 def test_a_value_off_the_scale_is_a_bound_however_that_is_said(lite, elements):
     assert gives(lite, DIMER, [dimer(0.3, "2026-01-01"), dimer(2, **elements)], "only a bound")
+
+
+@pytest.mark.parametrize(
+    "system",
+    [
+        "http://fhir.de/CodeSystem/bfarm/icd-10-gm",
+        "http://id.who.int/icd/release/11/mms",
+        "http://snomed.info/sct/731000124108",
+        "urn:oid:2.16.840.1.113883.6.42",
+    ],
+)
+def test_a_diagnosis_in_any_published_system_may_be_the_one_that_is_sought(lite, system):
+    assert gives(lite, DIABETES, [HYPERTENSION, condition("E11.9", system)], "is coded only in")
 
 
 def test_a_batch_may_say_in_a_response_that_it_withheld_entries(lite):

@@ -8,7 +8,7 @@ from fastapi import Response
 
 from service.api.calls import Call, answer
 from service.api.documentation import EXAMPLE_MODEL, examples, json_body
-from service.api.routers.fhir import BINDING, BUNDLE, as_outcome, bytes_on_the_loop, stored, storing
+from service.api.routers.fhir import BINDING, BUNDLE, as_outcome, bytes_to_spare, stored
 from service.api.routing import Needs, guarded_router
 from service.errors import ServiceError
 from service.fhir.binding import Binding
@@ -58,11 +58,11 @@ async def discover_services(call: Call) -> Response:
 async def call_service(call: Call) -> Response:
     """A card for the `patient-view` hook, or 412 if the patient's record cannot be had."""
     bound = await call.services.cache.get(find_bound, call.path_params["model"])
-    if not await call.is_large() and (budget := bytes_on_the_loop(bound) - len(await call.body())) > 0:
+    if not await call.is_large() and (budget := bytes_to_spare(bound, await call.body())) > 0:
         with suppress(OverBudget):  # A hook that fetches more starts again in a process for large bodies.
             found = await assessing.answer_hook(bound, await call.json(), call.services.settings, budget)
             return answer(await stored(call, found))
-    async with storing(call, bound):
+    async with call.services.large_bodies.turn(stores=bound.binding.store):
         return answer(await call.offload(assessing.answer_large_hook, bound=bound))
 
 

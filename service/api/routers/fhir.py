@@ -1,6 +1,5 @@
 """Bind models to FHIR, and give a RiskAssessment for a Bundle."""
 
-from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Annotated, Any
 
 import orjson
@@ -24,6 +23,8 @@ deleting = guarded_router("Delete")
 
 MOST_RECORD_BYTES = 2**19
 """Going through this much of a record once takes some tens of milliseconds."""
+BYTES_PER_RESOURCE = 500
+"""A usual size. A shorter resource takes no less time to judge."""
 BINDING, BUNDLE = (
     orjson.loads((shipped("examples") / f"therapy_{name}.json").read_bytes()) for name in ("binding", "bundle")
 )
@@ -43,11 +44,11 @@ def as_outcome(error: ServiceError) -> Response:
     return answer(operation_outcome(error), error.status, MEDIA_TYPE)
 
 
-def bytes_on_the_loop(bound: BoundModel) -> int:
-    """How much of a record the server itself reads. A source such as `condition` looks at every entry of its type."""
-    return MOST_RECORD_BYTES // max(
-        1, sum(isinstance(own, PresenceSource) for own in bound.binding.predictors.values())
-    )
+def bytes_to_spare(bound: BoundModel, body: bytes) -> int:
+    """How much more of a record the server itself may read, after this body. Below zero, the body is too much."""
+    # A source such as `condition` looks at every entry of its type.
+    n_passes = max(1, sum(isinstance(own, PresenceSource) for own in bound.binding.predictors.values()))
+    return MOST_RECORD_BYTES // n_passes - max(len(body), BYTES_PER_RESOURCE * body.count(b'"resourceType"'))
 
 
 async def stored(call: Call, found: RecordSystemAnswer) -> Element:
@@ -55,11 +56,6 @@ async def stored(call: Call, found: RecordSystemAnswer) -> Element:
     if found.to_store:
         await call.services.recorder.save(found.to_store)
     return found.content
-
-
-def storing(call: Call, bound: BoundModel) -> AbstractAsyncContextManager[object]:
-    """To hold while a process for large bodies answers for this binding."""
-    return call.services.large_bodies.storing if bound.binding.store else nullcontext()
 
 
 @router.put("/models/{model}/fhir", response_model=BindingRead)
@@ -93,8 +89,8 @@ async def predict_from_bundle(call: Call) -> Response:
     else:
         model = read_options(query, await call.json())[0]["model"]
     bound = await call.services.cache.get(bindings.find_bound, model)
-    if is_large or len(await call.body()) > bytes_on_the_loop(bound):
-        async with storing(call, bound):
+    if is_large or bytes_to_spare(bound, await call.body()) < 0:
+        async with call.services.large_bodies.turn(stores=bound.binding.store):
             return answer(await call.offload(assessing.answer_large_bundle, bound=bound, query=query), 200, MEDIA_TYPE)
     found = assessing.answer_bundle(bound, query, await call.json(), call.services.settings)
     return answer(await stored(call, found), 200, MEDIA_TYPE)

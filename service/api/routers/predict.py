@@ -2,7 +2,6 @@
 
 import asyncio
 import codecs
-from contextlib import nullcontext
 
 from fastapi import Response
 
@@ -109,7 +108,7 @@ async def _predict_here(call: Call, version: Version, request: PredictRequest, n
 
 
 async def _predict_in_a_process(call: Call, version: Version, has_subjects: bool) -> Response:
-    async with call.services.large_bodies.storing if has_subjects else nullcontext():
+    async with call.services.large_bodies.turn(stores=has_subjects):
         key = call.header(b"idempotency-key")
         written = await call.offload_answer(predict_large_body, version=version, idempotency_key=key)
     return written.response(200, JSON)
