@@ -62,7 +62,8 @@ def test_a_level_comes_with_the_value_that_its_recoding_reads_as_it(lite):
 
 def test_the_link_gives_the_servers_risk_and_keeps_nothing(open_workbench, lite, key, model):
     user = open_workbench(lite).sign_in(key, f"calculator/{model['name']}")
-    user.shows("The chance of Relapse = 1")
+    user.shows("The chance of Relapse")
+    assert "Relapse = 1" not in user.page.content()
     user.shows("yearsFrom about 30 to 80")
     enter_patient(user)
 

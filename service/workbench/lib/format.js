@@ -55,7 +55,9 @@ export const labelOf = (model, column) => own(model.labels, column) ?? column;
 /** Such as "died = yes within 5 years". It takes a model, or the description of its inputs. */
 export function eventOf(model) {
   const { horizon, time_unit, time = model.recipe?.follow_up?.time } = model;
-  const event = `${labelOf(model, model.outcome)} = ${model.event}`;
+  const name = labelOf(model, model.outcome);
+  // A label such as "Relapse" already names the event, unless that is the column's other value.
+  const event = name !== model.outcome && model.event === 1 ? name : `${name} = ${model.event}`;
   if (horizon == null) return event;
   return time_unit
     ? `${event} within ${horizon} ${unitName(time_unit)}`
