@@ -18,6 +18,7 @@ from service.modeling.work import Work
 from service.stats.arrays import Floats
 from service.stats.fit.likelihood import Sample
 from service.stats.fit.procedure import Procedure
+from service.stats.metrics.disclosure import SMALLEST_GROUP
 from service.tables.table import Table
 
 COMPARED = ("log_loss", "brier", "calibration_intercept", "observed_expected")
@@ -46,6 +47,7 @@ def recalibrate(model: Model, model_id: str, table: Table, update: Recalibration
     k_fold = KFoldLogits(held_out.logits, folds)
     after = ValidationSample(y=tested.y, weights=tested.weights, k_fold=k_fold).metrics(threshold)
     helped = after["log_loss"] < before["log_loss"]
+    is_of_few = resampler.n_patients < SMALLEST_GROUP  # The model outlives the dataset, and is read without an audit.
 
     # The new population's average patient is the new centre.
     shift = np.average(model.centred_terms(tested.values), axis=1, weights=tested.weights)
@@ -72,8 +74,8 @@ def recalibrate(model: Model, model_id: str, table: Table, update: Recalibration
             data=tested.options.changed(extrapolate=True, as_is=True),
             intercept=intercept,
             slope=slope,
-            before={name: finite(before[name]) for name in COMPARED},
-            after={name: finite(after[name]) for name in COMPARED},
+            before={name: None if is_of_few else finite(before[name]) for name in COMPARED},
+            after={name: None if is_of_few else finite(after[name]) for name in COMPARED},
             helped=helped,
         ),
         warnings=tested.warnings + ([] if helped else [Notice(code="did_not_help", detail=detail)]),
