@@ -241,6 +241,44 @@ def test_new_data_are_asked_about_too(lite, kind):
     assert questions(lite, messy, f"/models/{model}/recalibrate")[1][0]["code"] == code
 
 
+UNKNOWN_TO_THE_MODEL = {
+    "a code for the outcome": ("unknown_outcome", spoiled("y", 9), without(FIRST)),
+    "words for the outcome": ("unknown_outcome", CLEAN | {"y": np.where(CLEAN["y"], "dead", "alive")}, CLEAN),
+    "ticks for the outcome": ("unknown_outcome", CLEAN | {"y": np.where(CLEAN["y"], "1", "")}, CLEAN),
+    "initials": ("bad_rows", spoiled("ward", "N", CLEAN["ward"] == "north"), CLEAN),
+    "a word for a gap": ("bad_rows", spoiled("ward", "not recorded"), without(FIRST)),
+    "yes and no": ("bad_rows", CLEAN | {"smoker": np.where(CLEAN["smoker"], "yes", "no")}, CLEAN),
+}
+
+
+@pytest.mark.parametrize("kind", UNKNOWN_TO_THE_MODEL)
+def test_new_data_in_another_coding_are_brought_into_the_models(lite, kind):
+    code, messy, clean = UNKNOWN_TO_THE_MODEL[kind]
+    external = {"model": lite.train(as_csv(CLEAN))["id"], "method": "external"}
+
+    request, asked = questions(lite, messy, "/evaluate", **external)
+
+    assert [question["code"] for question in asked] == [code]
+    expected = lite.post("/evaluate", **external, dataset=lite.upload(as_csv(clean)))
+    assert lite.post("/evaluate", **answered(request, asked))["metrics"] == pytest.approx(expected["metrics"])
+
+
+def test_a_new_status_of_one_and_two_is_not_taken_for_competing_events(lite):
+    model = lite.train(as_csv(CLEAN), follow_up={"time": "age", "horizon": 60})
+    external = {"model": model["id"], "method": "external"}
+
+    request, asked = questions(lite, CLEAN | {"y": CLEAN["y"] + 1}, "/evaluate", **external)
+
+    expected = lite.post("/evaluate", **external, dataset=model["dataset"])
+    assert lite.post("/evaluate", **answered(request, asked))["metrics"] == pytest.approx(expected["metrics"])
+
+
+def test_an_equation_that_compares_text_is_told_to_give_its_levels(lite):
+    equation = {"outcome": "y", "coefficients": {"(Intercept)": 0, "male": 1}, "derive": {"male": "sex == 'male'"}}
+
+    assert "`levels`" in lite.refusal("/models/import", "bad_expression", name="by-sex", **equation)
+
+
 def test_a_misspelt_level_is_pointed_out_on_new_data_too(lite):
     model, dataset = lite.train(as_csv(CLEAN))["id"], lite.upload(as_csv(without(FIRST)))
     derive = {"ward": "'west' if ward in ['north', 'wset'] else 'north'"}

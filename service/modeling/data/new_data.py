@@ -8,7 +8,7 @@ import numpy as np
 from service.errors import Unusable, shown
 from service.modeling.data.cohort import coded_inputs
 from service.modeling.data.prepared import PreparedTable, with_file_labels
-from service.modeling.data.questions import codes, gaps, levels, outcome, rows, scales
+from service.modeling.data.questions import codes, gaps, levels, outcome, rows, scales, unknown_values
 from service.modeling.data.questions.asking import Check, settled
 from service.modeling.data.questions.review import Review, answer
 from service.modeling.data.rows import eligibility
@@ -138,6 +138,23 @@ def _lacking_time(review: NewDataReview) -> Iterator[Question]:
         yield Question(code="time_needed", column=time, detail=detail, answers=[complete])
 
 
+def _unknown_outcome(review: NewDataReview) -> Iterator[Question]:
+    name, recipe = review.outcome.column, review.model.summary.recipe
+    if _can_recode(review, name) and name not in review.table.trees and not (recipe and name in recipe.recode):
+        yield from unknown_values.about_outcome(review)
+
+
+def _unknown_levels(review: NewDataReview) -> Iterator[Question]:
+    for variable in review.model.design.inputs:
+        if variable.name in review.measurements and _can_recode(review, variable.name):
+            yield from unknown_values.about_levels(variable, review.columns[variable.name])
+
+
+def _can_recode(review: NewDataReview, name: str) -> bool:
+    """Whether the dataset's `recode` would meet this column's values: it is no copy of one that it replaces."""
+    return name in review.own.names and not (name in review.own.trees and name in review.own.source.names)
+
+
 def _incomplete_rows(review: NewDataReview) -> Iterator[Question]:
     """A model that imputes drops only the rows with no value at all, as it would refuse such a patient."""
     if review.options.missing is None and not (review.options.takes_as_is() or review.model.design.imputer):
@@ -150,12 +167,14 @@ def _incomplete_rows(review: NewDataReview) -> Iterator[Question]:
 
 CHECKS: Sequence[Check[NewDataReview]] = (
     _lacking_time,
+    _unknown_outcome,
     rows.copied_rows,
     rows.repeated_patients,
     levels.stray_text,
     rows.table_of_counts,
     codes.missing_codes,
     levels.ticks,
+    _unknown_levels,
     scales.two_units,
     outcome.unknown_outcomes,
     _incomplete_rows,

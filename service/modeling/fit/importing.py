@@ -1,14 +1,16 @@
 """A published equation, as a model like any other."""
 
 import re
+from math import inf
 
 import numpy as np
 from pydantic import Field
 
 from service.errors import Unusable, listed, shown, suggestion
+from service.modeling.design.dates import day_number
 from service.modeling.design.derivation import ancestry, blaming, parsed
 from service.modeling.design.design import INTERCEPT, Derived, Design
-from service.modeling.design.expression import Expression, Name, Operation, walk
+from service.modeling.design.expression import Constant, Expression, Name, Operation, walk
 from service.modeling.design.inputs import Categorical, Numeric, Variable
 from service.modeling.design.units import check_unit
 from service.modeling.fit.inference import equation_table
@@ -16,7 +18,7 @@ from service.modeling.spec.model import Model, Summary
 from service.modeling.spec.outcome import Outcome, opposite
 from service.modeling.spec.recipe import Derive, FollowUp, Knots, Label, Number, Usage
 from service.settings import Limits
-from service.tables.cells import level_key
+from service.tables.cells import level_key, to_number
 
 FACTORS = re.compile(r"(?:[^:\[]|\[[^\]]*\]?)+")
 LEVEL = re.compile(r"(.*?\S)\[(.*)\]", re.DOTALL)
@@ -85,6 +87,7 @@ def _design(equation: Equation, terms: list[dict[str, str]], interactions: list[
     inputs = list(dict.fromkeys(source for name in used for source in ancestry(trees, [name])[0]))
     derived = ancestry(trees, used)[1]
     _check_names(equation, names, inputs, derived)
+    _check_levels_given(equation, trees, inputs)
     given, dates = {factor for factors in terms for factor in factors.values()}, _dates(list(trees.values()))
     variables = {name: _predictor(name, given, equation) for name in names}
     variables |= {name: _other(name, name in dates, equation) for name in (*inputs, *used) if name not in variables}
@@ -121,6 +124,16 @@ def _check_names(equation: Equation, names: list[str], inputs: list[str], derive
         for name in getattr(equation, option).keys() - set(known):
             fault = "is no input, as `derive` makes it" if name in derived else "no term holds"
             raise Unusable("unknown_column", f"`{option}` names {shown(name)}, which {fault}.{suggestion(name, known)}")
+
+
+def _check_levels_given(equation: Equation, trees: dict[str, Expression], inputs: list[str]) -> None:
+    """Without its levels, a misspelt value would silently fail the test."""
+    for node in (node for tree in trees.values() for node in walk(tree)):
+        match node:
+            case Operation("==" | "!=" | "in", (Name(name), Constant(str(text)), *_)) if name in inputs:
+                if name not in equation.levels and to_number(text) is None and day_number(text) == inf:
+                    detail = f"`derive` compares {shown(name)} with text, so `levels` must list all its values."
+                    raise Unusable("bad_expression", detail)
 
 
 def _dates(trees: list[Expression]) -> set[str]:

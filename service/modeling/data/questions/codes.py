@@ -12,7 +12,7 @@ from service.questions import Question
 from service.stats.arrays import Floats, Ints
 from service.tables.cells import level_key, to_number
 from service.tables.column_names import words_of
-from service.tables.table import Labels, Numbers, number_text
+from service.tables.table import Column, Labels, Numbers, number_text
 
 HIGH_CODES = frozenset(
     {7, 8, 9, 66, 77, 88, 96, 97, 98, 99, 555, 666, 777, 888, 995, 996, 997, 998, 999, 6666, 7777, 8888, 9996, 9997}
@@ -57,6 +57,13 @@ def missing_codes(review: Review) -> Iterator[Question]:
                     as_is("It is a category of its own", name),
                 ],
             )
+
+
+def gap_values(column: Column) -> list[str]:
+    """The codes, marks and words for a missing value, in a column whose values must all have a known meaning."""
+    if isinstance(column, Labels):
+        return missing_levels(column, words_too=True)
+    return [number_text(code) for code in usual_codes(column)]
 
 
 def usual_codes(column: Numbers) -> list[float]:

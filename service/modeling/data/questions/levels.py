@@ -81,7 +81,7 @@ def respellings(column: Labels) -> dict[str, Label | None]:
     """Each level that seems to be another spelling of a commoner one, with that one."""
     if len(column.levels) > MOST_LEVELS:
         return {}
-    keys = [ACCENT.sub("", unicodedata.normalize("NFD", level_key(level))) for level in column.levels]
+    keys = [_plain(level) for level in column.levels]
     alike = defaultdict[str, list[int]](list)
     for place, key in enumerate(keys):
         alike[_meaning(key, keys)].append(place)
@@ -92,6 +92,13 @@ def respellings(column: Labels) -> dict[str, Label | None]:
         commonest = max(places, key=lambda place: counts[place])
         merges |= {column.levels[place]: column.levels[commonest] for place in places if place != commonest}
     return merges
+
+
+def spelling_among(level: str, known: list[str]) -> str | None:
+    """The one known level of which this seems to be another spelling."""
+    keys = [_plain(own) for own in (level, *known)]
+    wanted, *meanings = (_meaning(key, keys) for key in keys)
+    return known[meanings.index(wanted)] if meanings.count(wanted) == 1 else None
 
 
 def stray_text(review: Review) -> Iterator[Question]:
@@ -106,6 +113,10 @@ def stray_text(review: Review) -> Iterator[Question]:
             is_stray = np.array([*(to_number(level) is None for level in column.levels), False])
             if strays and not (name in review.own.trees and name in review.own.source.names):
                 yield _about_strays(review, column, is_stray[column.codes], strays)
+
+
+def _plain(level: str) -> str:
+    return ACCENT.sub("", unicodedata.normalize("NFD", level_key(level)))
 
 
 def _meaning(key: str, keys: list[str]) -> str:

@@ -1,20 +1,21 @@
 """Questions about the outcome: its two values, the event among them, and what marks a censored patient."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from service.errors import Unusable, listed, shown
 from service.modeling.data.outcomes import find_outcome, values_of
-from service.modeling.data.questions.codes import missing_levels, usual_codes
+from service.modeling.data.questions.codes import gap_values
 from service.modeling.data.questions.levels import about_ticks, respellings
 from service.modeling.data.questions.review import Review, TrainingReview, answer, as_is
 from service.modeling.data.screening import is_identifying
+from service.modeling.design.inputs import BLANK
 from service.modeling.spec.outcome import is_same
-from service.modeling.spec.recipe import Label
+from service.modeling.spec.recipe import FollowUp, Label
 from service.questions import Answer, Question
 from service.tables.cells import level_key
-from service.tables.table import Column, Numbers
+from service.tables.table import Column, Labels
 
 MOST_VALUES = 8
 MANY_UNKNOWN = 0.1
@@ -41,8 +42,8 @@ def two_values(review: TrainingReview) -> Iterator[Question]:
         raise Unusable("outcome_not_binary", f"{detail}. Name another column, or make the outcome with `derive`.")
     if len(values) <= 2:
         return
-    cleaned = _cleaning(column, values)
-    cleaning = [answer(_in_words(cleaned), recode={name: cleaned})] if cleaned else []
+    cleaned = _cleaning(column)
+    cleaning = [recoding(name, cleaned)] if cleaned else []
     if review.recipe.follow_up:
         if cleaning and not review.options.takes_as_is(name):
             detail = f"The status {shown(name)} holds {listed(cleaned)}, which would count as a competing event."
@@ -50,7 +51,7 @@ def two_values(review: TrainingReview) -> Iterator[Question]:
             yield Question(code="missing_code", column=name, detail=detail, answers=answers)
         return
     answers = cleaning if len(values) - len(cleaned) == 2 else []
-    rest = _likeliest_first(column, [value for value in values if str(value) not in cleaned])
+    rest = likeliest_first(column, [value for value in values if str(value) not in cleaned])
     answers += [_one_against_the_rest(review, event, rest, cleaned) for event in rest] if not answers else []
     detail += f": {listed(values)}. Merge or drop values with `recode`."
     yield Question(code="outcome_not_binary", column=name, detail=detail, answers=answers)
@@ -61,18 +62,13 @@ def event(review: TrainingReview) -> Iterator[Question]:
     column = review.columns[name]
     if find_outcome(column, recipe) is None or _is_outnumbered(review):
         values = values_of(column)
+        likeliest = likeliest_first(column, values, recipe.follow_up)
         detail = f"The outcome {shown(name)} holds {listed(values)}. Give one of them as `event`."
-        if recipe.follow_up:
-            events = [value for value in values if not is_same(value, recipe.follow_up.censored)] or values
-            # In R's Surv() a status of 1 and 2 means censored and dead.
-            values = [2, 1] if events == values == [1, 2] else _likeliest_first(column, events, values != events)
-        else:
-            values = _likeliest_first(column, values)
         yield Question(
             code="event_needed" if recipe.event is None else "unknown_event",
             column=name,
             detail=detail,
-            answers=[answer(f"Predict {shown(value)}", event=value) for value in values],
+            answers=[answer(f"Predict {shown(value)}", event=value) for value in likeliest],
         )
 
 
@@ -116,15 +112,27 @@ def unknown_outcomes(review: Review) -> Iterator[Question]:
     yield Question(code="unknown_outcomes", column=name, detail=detail, answers=[as_is("Drop those rows", name)])
 
 
-def _cleaning(column: Column, values: list[Label]) -> dict[str, Label | None]:
-    """The `recode` that would mend codes for missing, and second spellings."""
-    if isinstance(column, Numbers):
-        return dict.fromkeys(str(value) for value in values if value in usual_codes(column))
-    return respellings(column) | dict.fromkeys(missing_levels(column, words_too=True))
+def recoding(name: str, replacements: Mapping[str, Label | None]) -> Answer:
+    meanings = (
+        f"{'An empty cell' if old == BLANK else shown(old)} means {'missing' if new is None else shown(new)}"
+        for old, new in replacements.items()
+    )
+    return answer("; ".join(meanings), recode={name: dict(replacements)})
 
 
-def _in_words(cleaned: dict[str, Label | None]) -> str:
-    return "; ".join(f"{shown(old)} means {'missing' if new is None else shown(new)}" for old, new in cleaned.items())
+def likeliest_first(column: Column, values: list[Label], follow_up: FollowUp | None = None) -> list[Label]:
+    """Possible events: a word that names one, and then the rarer value, or the commoner of competing events."""
+    events = [value for value in values if not (follow_up and is_same(value, follow_up.censored))] or values
+    if follow_up and events == values == [1, 2]:  # In R's Surv() these mean censored and dead.
+        return [2, 1]
+    labels, sign = column.as_labels(), 1 if events == values else -1
+    counts = dict(zip(map(level_key, labels.levels), np.bincount(labels.codes + 1)[1:].tolist(), strict=False))
+    return sorted(events, key=lambda own: (level_key(own) not in EVENT_WORDS, sign * counts.get(level_key(own), 0)))
+
+
+def _cleaning(column: Column) -> dict[str, Label | None]:
+    """The `recode` that would mend second spellings, and codes for missing."""
+    return (respellings(column) if isinstance(column, Labels) else {}) | dict.fromkeys(gap_values(column))
 
 
 def _one_against_the_rest(
@@ -137,11 +145,3 @@ def _one_against_the_rest(
     replaced = {old: None if new is None else coded.get(level_key(new)) for old, new in earlier.items()}
     recode = {review.recipe.outcome: codes | replaced}
     return answer(f"Predict {shown(chosen)} against all the others", recode=recode, event=1)
-
-
-def _likeliest_first(column: Column, values: list[Label], are_all_events: bool = False) -> list[Label]:
-    """A word that names an event comes first, and otherwise the rarer value, or the commoner of several events."""
-    labels = column.as_labels()
-    counts = dict(zip(map(level_key, labels.levels), np.bincount(labels.codes + 1)[1:].tolist(), strict=False))
-    sign = -1 if are_all_events else 1
-    return sorted(values, key=lambda own: (level_key(own) not in EVENT_WORDS, sign * counts.get(level_key(own), 0)))
