@@ -40,6 +40,9 @@ SEPARATED_LOSS = 1e-8
 FAST_CONVERGENCE = 30
 """An approximate Hessian is good enough while each step divides λ² by this."""
 
+SLOWEST_CONVERGENCE = 3
+"""A large fit leaves BFGS for Newton's method if a step fails to divide λ² by this."""
+
 LEAST_CURVATURE = 1e-6
 """BFGS passes over a step whose curvature, beside what H predicts, is so small that it may be rounding."""
 
@@ -191,7 +194,7 @@ def _quasi_newton(sample: Sample, rough: Fit, penalty: float) -> Floats:
         if not np.linalg.norm(step) > SHORT_STEP:
             return beta + step
         after = score(sample, beta + step, penalty)
-        is_converging = after @ inverse @ after < decrement / 3
+        is_converging = after @ inverse @ after < decrement / SLOWEST_CONVERGENCE
         # Under separation the gradient falls as promised while β runs off to where H vanishes.
         if not is_converging or np.abs(beta + step).max() > STEEPEST_START:
             return beta

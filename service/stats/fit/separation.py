@@ -14,6 +14,9 @@ from service.stats.fit.newton import Fit
 LARGEST_VARIANCE = 1e8
 """Past this q = xᵀH⁻¹x, too few digits of H⁻¹ are left to prove anything with."""
 
+PROOF_LIMIT = 0.5
+"""A maximum exists if λ·√(max q) is below 1. Half of that leaves room for rounding."""
+
 ROUNDING = 1e-9
 """A margin this small, beside the largest, counts as zero."""
 
@@ -75,13 +78,13 @@ def _margins(sample: Sample, direction: Floats) -> Floats:
 
 
 def _proves_maximum(sample: Sample, fit: Fit) -> bool:
-    """A maximum exists if λ·√(max q) < 1, for the Newton decrement λ². We ask for ½, to allow for rounding."""
+    """Whether λ·√(max q) is small enough for a maximum to exist, with the Newton decrement λ² and q = xᵀH⁻¹x."""
     if not fit.converged or fit.inverse.diagonal().min() <= 0:
         return False
     largest = np.trace(fit.inverse) * sample.x.size  # On scaled columns this bounds q, with no pass over the rows.
     if largest >= LARGEST_VARIANCE:
         largest = quadratic(sample.x, fit.inverse).max()
-    return bool(largest < LARGEST_VARIANCE and abs(fit.step @ fit.point.gradient) * largest < 0.25)
+    return bool(largest < LARGEST_VARIANCE and abs(fit.step @ fit.point.gradient) * largest < PROOF_LIMIT**2)
 
 
 def _widest_margin(sample: Sample, wanted: Bools) -> Floats | None:
