@@ -40,7 +40,8 @@ def test_coefficients_and_covariance_match_statsmodels(samples, n, intercept):
     sample = samples.draw(n, [1, -0.5, 0], intercept)
     found, expected = estimate(sample), sm.Logit(sample.y, sample.x).fit(disp=0, tol=1e-12)
     assert_allclose(found.beta, expected.params, atol=1e-10)
-    scales = np.outer(expected.bse, expected.bse)  # A covariance near zero has no relative error to speak of.
+    assert_allclose(covariance(sample, found), expected.cov_params(), 1e-5)
+    scales = np.outer(expected.bse, expected.bse)
     assert_allclose(covariance(sample, found) / scales, expected.cov_params() / scales, rtol=0, atol=1e-6)
     assert found.fit.point.value == pytest.approx(expected.llf, rel=1e-12)
 

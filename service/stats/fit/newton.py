@@ -52,7 +52,7 @@ SMALLEST_PIVOT = 1e-12
 THINNING = 17
 """A large fit starts from every 17th row: a prime, so that rows in matched sets are not all cases."""
 
-SHORT_STEP = 3e-6
+SHORT_STEP = 1e-6
 """A large fit leaves BFGS after a step this short, on scaled columns. What remains is then mostly a `LAST_STEP`."""
 
 LAST_STEP = 1e-5
