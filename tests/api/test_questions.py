@@ -263,6 +263,26 @@ def test_new_data_in_another_coding_are_brought_into_the_models(lite, kind):
     assert lite.post("/evaluate", **answered(request, asked))["metrics"] == pytest.approx(expected["metrics"])
 
 
+@pytest.mark.parametrize("rare", [FIRST, ~FIRST])
+def test_a_zero_is_never_the_likeliest_event(lite, rare):
+    _, asked = questions(lite, CLEAN | {"y": np.where(rare, 0, 2)})
+
+    assert asked[0]["answers"][0]["set"] == {"event": 2}
+
+
+def test_labelled_and_plain_files_test_each_others_models(lite, tmp_path):
+    frame = pd.DataFrame({"age": CLEAN["age"], "smoker": CLEAN["smoker"], "y": CLEAN["y"] + 1})
+    labels = {"smoker": {0: "never", 1: "current"}, "y": {1: "No", 2: "Yes"}}
+    pyreadstat.write_sav(frame, tmp_path / "a.sav", variable_value_labels=labels)
+    labelled, plain = (tmp_path / "a.sav").read_bytes(), as_csv(CLEAN)
+
+    for own, other, predictors in [(plain, labelled, ["age", "smoker"]), (labelled, plain, ["age"])]:
+        model = lite.train(own, predictors=predictors)
+        request, asked = questions(lite, other, "/evaluate", model=model["id"], method="external")
+        log_loss = lite.post("/evaluate", **answered(request, asked))["metrics"]["log_loss"]
+        assert log_loss == pytest.approx(model["fit"]["deviance"] / 2 / N)
+
+
 def test_a_new_status_of_one_and_two_is_not_taken_for_competing_events(lite):
     model = lite.train(as_csv(CLEAN), follow_up={"time": "age", "horizon": 60})
     external = {"model": model["id"], "method": "external"}

@@ -24,6 +24,7 @@ EVENT_WORDS = frozenset(
     {"case", "dead", "died", "death", "deceased", "event", "positive", "pos", "present", "malignant", "diseased"}
     | {"disease", "sick", "abnormal", "relapse", "recurrence", "responder", "response"}
 )
+NON_EVENT_WORDS = frozenset({"0", "no", "none", "control", "alive", "censored", "negative", "neg", "absent", "normal"})
 
 
 def two_values(review: TrainingReview) -> Iterator[Question]:
@@ -127,7 +128,12 @@ def likeliest_first(column: Column, values: list[Label], follow_up: FollowUp | N
         return [2, 1]
     labels, sign = column.as_labels(), 1 if events == values else -1
     counts = dict(zip(map(level_key, labels.levels), np.bincount(labels.codes + 1)[1:].tolist(), strict=False))
-    return sorted(events, key=lambda own: (level_key(own) not in EVENT_WORDS, sign * counts.get(level_key(own), 0)))
+
+    def rank(value: Label) -> tuple[bool, bool, int]:
+        key = level_key(value)
+        return key not in EVENT_WORDS, key in NON_EVENT_WORDS, sign * counts.get(key, 0)
+
+    return sorted(events, key=rank)
 
 
 def _cleaning(column: Column) -> dict[str, Label | None]:

@@ -46,7 +46,9 @@ def about_levels(variable: Input, column: Column) -> Iterator[Question]:
     values = values_of(column)
     if len(values) > MOST_LEVELS or not (unknown := [str(own) for own in values if variable.code(own) == inf]):
         return
-    meanings: dict[str, Label | None] = dict.fromkeys(gap_values(column))
+    file_codes = {level_key(label): code for code, label in column.value_labels.items() if variable.code(code) != inf}
+    meanings: dict[str, Label | None] = {own: code for own in unknown if (code := file_codes.get(level_key(own)))}
+    meanings |= dict.fromkeys(gap_values(column))
     if isinstance(variable, Categorical):
         meanings |= {own: level for own in unknown if (level := spelling_among(own, variable.levels))}
     elif variable.binary:
@@ -63,7 +65,8 @@ def _outcome_readings(outcome: Outcome, column: Column, values: list[Label]) -> 
     unknown = [str(value) for value in values if outcome.code(value) == inf]
     if len(values) == 1 and column.missing.any() and outcome.code(values[0]) != 0 and not outcome.follow_up:
         return [{str(values[0]): event, BLANK: other}]
-    if not unknown:
+    is_read_as_one = len(values) == 2 and outcome.code(values[0]) == outcome.code(values[1])
+    if not (unknown or is_read_as_one):
         return []
     if gaps := [value for value in gap_values(column) if value in unknown and len(values) > 2]:
         return [dict.fromkeys(gaps)]
