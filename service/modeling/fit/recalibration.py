@@ -34,20 +34,9 @@ def recalibrate(model: Model, model_id: str, table: Table, update: Recalibration
     if model.design.offset is not None and update.method == "intercept_slope":
         detail = 'The `offset` keeps its coefficient of 1, so `method: "intercept_slope"` cannot be used with it.'
         raise Unusable("conflicting_options", detail)
-    tested, threshold = apply_to(model, table, update, work.limits), model.summary.threshold
-    resampler = recalibration_resampler(tested, update.method, work)
-    beta = resampler.full.estimate.beta
-    slope = float(beta[1] / tested.logits.std()) if len(beta) > 1 else 1.0
-    if slope <= 0:
-        detail = f"In this dataset higher risks go with fewer events (slope {slope:.2f}). Check its coding, or retrain."
-        raise Unusable("reversed_slope", detail)
-    intercept = float(resampler.logits.mean() - slope * tested.logits.mean())
-    held_out, folds = resampler.k_fold(10, None, update.seed)
-    before = ValidationSample(y=tested.y, weights=tested.weights, logits=tested.logits).metrics(threshold)
-    k_fold = KFoldLogits(held_out.logits, folds)
-    after = ValidationSample(y=tested.y, weights=tested.weights, k_fold=k_fold).metrics(threshold)
-    helped = after["log_loss"] < before["log_loss"]
-    is_of_few = resampler.n_patients < SMALLEST_GROUP  # The model outlives the dataset, and is read without an audit.
+    tested = apply_to(model, table, update, work.limits)
+    fitted = _fit(model_id, tested, update, model.summary.threshold, work)
+    intercept, slope = fitted.intercept, fitted.slope
 
     # The new population's average patient is the new centre.
     shift = np.average(model.centred_terms(tested.values), axis=1, weights=tested.weights)
@@ -67,18 +56,8 @@ def recalibrate(model: Model, model_id: str, table: Table, update: Recalibration
         n_events=int(tested.y.sum()),
         n_dropped=tested.flow.n_dropped,
         flow=tested.flow,
-        recalibration=Recalibration(
-            of=model_id,
-            method=update.method,
-            patient_id=tested.options.patient_id,
-            data=tested.options.changed(extrapolate=True, as_is=True),
-            intercept=intercept,
-            slope=slope,
-            before={name: None if is_of_few else finite(before[name]) for name in COMPARED},
-            after={name: None if is_of_few else finite(after[name]) for name in COMPARED},
-            helped=helped,
-        ),
-        warnings=tested.warnings + ([] if helped else [Notice(code="did_not_help", detail=detail)]),
+        recalibration=fitted,
+        warnings=tested.warnings + ([] if fitted.helped else [Notice(code="did_not_help", detail=detail)]),
     )
     return Model(
         summary=summary,
@@ -88,6 +67,32 @@ def recalibrate(model: Model, model_id: str, table: Table, update: Recalibration
         mean_offset=mean_offset(model.design.offset_of(tested.values), tested.weights),
         estimates=estimates.tolist(),
         recalibrated_by=(intercept + slope * model.recalibrated_by[0], slope * model.recalibrated_by[1]),
+    )
+
+
+def _fit(model_id: str, tested: Tested, update: RecalibrationOptions, threshold: float, work: Work) -> Recalibration:
+    """The new intercept and slope of the model's log-odds, and whether they do better in 10-fold cross-validation."""
+    resampler = recalibration_resampler(tested, update.method, work)
+    beta = resampler.full.estimate.beta
+    slope = float(beta[1] / tested.logits.std()) if len(beta) > 1 else 1.0
+    if slope <= 0:
+        detail = f"In this dataset higher risks go with fewer events (slope {slope:.2f}). Check its coding, or retrain."
+        raise Unusable("reversed_slope", detail)
+    held_out, folds = resampler.k_fold(10, None, update.seed)
+    before = ValidationSample(y=tested.y, weights=tested.weights, logits=tested.logits).metrics(threshold)
+    k_fold = KFoldLogits(held_out.logits, folds)
+    after = ValidationSample(y=tested.y, weights=tested.weights, k_fold=k_fold).metrics(threshold)
+    is_of_few = resampler.n_patients < SMALLEST_GROUP  # The model outlives the dataset, and is read without an audit.
+    return Recalibration(
+        of=model_id,
+        method=update.method,
+        patient_id=tested.options.patient_id,
+        data=tested.options.changed(extrapolate=True, as_is=True),
+        intercept=float(resampler.logits.mean() - slope * tested.logits.mean()),
+        slope=slope,
+        before={name: None if is_of_few else finite(before[name]) for name in COMPARED},
+        after={name: None if is_of_few else finite(after[name]) for name in COMPARED},
+        helped=after["log_loss"] < before["log_loss"],
     )
 
 
