@@ -11,8 +11,7 @@ from service.operations.context import Context, DatasetReference, OnModel
 from service.operations.names import job_operation
 from service.store.datasets import open_table
 from service.store.evaluations import Evaluation, save_evaluation
-from service.store.models import find_model, list_models
-from service.store.paging import Paging
+from service.store.models import find_model, newer_version
 
 
 class EvaluationRequest(EvaluationPlan, OnModel):
@@ -38,8 +37,7 @@ def evaluate_model(context: Context, request: EvaluationRequest) -> Evaluation:
     )
     is_own_file = table.dataset["sha256"] == version.dataset_sha256
     result, rows = evaluate(version.model, table, request, context.work, version.id if is_own_file else None)
-    newest = list_models(context.database, version.name, Paging(limit=1))["items"]
-    newer = result["newer_version"] = next((one["id"] for one in newest if one["version"] > version.version), None)
+    newer = result["newer_version"] = newer_version(context.database, version)
     if newer:
         detail = f"This judges {version.id}. There is a newer version, {newer}: give that as `model` to judge it."
         result["warnings"].append(Notice(code="newer_version", detail=detail))

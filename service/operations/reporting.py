@@ -13,19 +13,17 @@ from service.operations.plot_requests import ReportOptions
 from service.operations.validations import Memo, dataset_name, evidence_for
 from service.reports.page import ReportedVersion, page
 from service.reports.table_one import own_characteristics
-from service.store.models import Version, find_model, list_models
-from service.store.paging import Paging
+from service.store.models import Version, find_model, newer_version
 
 _characteristics = Memo[list[Characteristic]]()
 
 
 def report_of(context: Context, version: Version, options: ReportOptions) -> bytes:
-    newest = list_models(context.database, version.name, Paging(limit=1))["items"]
     reported = ReportedVersion(
         id=version.id,
         name=version.name,
         served=_served(context, version),
-        newest=newest[0]["id"] if newest else version.id,
+        newest=newer_version(context.database, version) or version.id,
         created_at=version.created_at,
         model=with_rare_levels(context, version) if options.rare_levels else version.model,
         dataset=version.dataset,

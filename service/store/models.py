@@ -25,11 +25,15 @@ LONGEST_REFERENCE = 200
 """No model has so long a name, and a process need not send the server megabytes to learn that."""
 
 IS_LIVE = sa.func.coalesce(model_names.c.live == models.c.version, False).label("live")
+VERSIONS = sa.select(models, IS_LIVE).join(model_names)
+BY_ID = VERSIONS.where(models.c.id == sa.bindparam("reference"))
+BY_NAME = VERSIONS.where(models.c.name == sa.bindparam("reference"), IS_LIVE)
 NEXT_VERSION = sa.text(
     "INSERT INTO model_names (name, last_version, live) VALUES (:name, 1, 1) ON CONFLICT (name) DO UPDATE SET "
     "last_version = model_names.last_version + 1, live = coalesce(model_names.live, model_names.last_version + 1) "
     "RETURNING last_version, live"
 )
+NEWER_VERSION = sa.text("SELECT id FROM models WHERE name = :name AND version > :version ORDER BY version DESC LIMIT 1")
 
 
 class ModelEntry(TypedDict):
@@ -82,9 +86,8 @@ def find_model(database: Database, reference: str) -> Version:
 
 def read_model(connection: sa.Connection, reference: str) -> Version:
     """`name@version`, or `name` for its live version."""
-    chosen = models.c.id == reference if "@" in reference else (models.c.name == reference) & IS_LIVE
-    query = sa.select(models, IS_LIVE).join(model_names).where(chosen)
-    row = connection.execute(query).first() if REFERENCE.fullmatch(reference) else None
+    query = BY_ID if "@" in reference else BY_NAME
+    row = connection.execute(query, {"reference": reference}).first() if REFERENCE.fullmatch(reference) else None
     if row is None:
         raise NotFound("model_not_found", f"There is no model {shown(reference)}. GET /models lists those that exist.")
     fields = row._asdict()
@@ -94,6 +97,12 @@ def read_model(connection: sa.Connection, reference: str) -> Version:
 def list_models(database: Database, name: str | None, paging: Paging) -> Page[ModelEntry]:
     query = sa.select(*models.c["id", "name", "version"], IS_LIVE, *models.c["created_at", "dataset"]).join(model_names)
     return page_of(database, query if name is None else query.where(models.c.name == name), paging)
+
+
+def newer_version(database: Database, version: Version) -> str | None:
+    """The id of the newest version with this one's name, unless that is this one."""
+    with database.reading() as connection:
+        return connection.scalar(NEWER_VERSION, {"name": version.name, "version": version.version})
 
 
 def lock_name(connection: sa.Connection, reference: str) -> None:

@@ -1,5 +1,6 @@
 """What an evaluation is asked to do."""
 
+from functools import cache
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
@@ -63,4 +64,9 @@ class EvaluationPlan(NewData):
 
 def is_changed(request: Schema, name: str) -> bool:
     """Whether a field differs from its default. A job's request spells out every field, so being set tells nothing."""
-    return bool(getattr(request, name) != type(request).model_fields[name].get_default(call_default_factory=True))
+    return bool(getattr(request, name) != _default(type(request), name))
+
+
+@cache
+def _default(schema: type[Schema], name: str) -> object:
+    return schema.model_fields[name].get_default(call_default_factory=True)
