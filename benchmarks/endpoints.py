@@ -18,7 +18,7 @@ from tests.harness.service import Service
 
 USUAL_ROWS = 2000
 PLOTS = ["curve", "surface", "boundary", "likelihood", "likelihood-3d", "forest", "roc", "calibration", "decision"]
-REFUSALS = {"too_much_work": "refused", "no_tests": "none", "not_comparable": "none"}
+REFUSALS = {"too_much_work": "refused", "no_tests": "none", "not_comparable": "none", "conflicting_options": "none"}
 DERIVED = {"capped": "min(x0, 1)", "size": "log(abs(x1) + 1)", "band": "'high' if x3 > 0.5 else 'low'"}
 FOLLOW_UP = {"time": "days", "horizon": 500}
 SHAPE_HEAD = ("Shape", "Train", "`loocv`", "`kfold`", "`bootstrap`", "`/terms`", "`/compare`")
@@ -190,7 +190,7 @@ def main() -> None:
     arguments = parser.parse_args()
     with fresh_service() as service:
         watch = Stopwatch(service)
-        list(time_endpoints(watch, USUAL_ROWS // 10))  # The first call of each kind loads its libraries.
+        list(time_endpoints(watch, 2 * USUAL_ROWS))  # The first call of each kind starts a process, or loads libraries.
         for head, rows in map(tables.get, arguments.only):
             publish(head, rows(watch), arguments.write)
             print()
