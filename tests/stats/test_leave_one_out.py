@@ -242,3 +242,14 @@ def test_nearly_collinear_terms_keep_the_selection_shortcut(samples):
     for columns, rows in decided:
         for row in rows[:10]:
             assert procedure.develop(sample.take(np.delete(np.arange(300), row))).columns.tolist() == columns.tolist()
+
+
+@pytest.mark.parametrize("gap", [-3e-8, -1e-10, 1e-10, 3e-8])
+@pytest.mark.parametrize("n_rows", [60, 3000])
+def test_a_risk_beside_the_threshold_falls_on_its_refits_side(samples, n_rows, gap):
+    sample = with_weights_and_offset(samples.draw(n_rows, [1, -0.5, 0], 0))
+    risk = refitted_risk(sample, Procedure(), 7)
+
+    held_out = resampler(sample, Procedure()).leave_one_out(risk + gap)
+
+    assert expit(held_out.logits[0, 7]) == pytest.approx(risk, abs=2e-11, rel=0)

@@ -14,6 +14,12 @@ from service.stats.twins import first_twins
 RISK_TOLERANCE = 1e-6
 """How far a shortcut's risk may be from a refit's. A risk this near the threshold is refitted, to settle its label."""
 
+NEAR_TIE = 1e-9
+"""A converged shortcut's risk that is further than this from the threshold has its label settled."""
+
+MOST_NEAR_MISSES = 64
+"""Chance puts a few rows in a million near the threshold. Many are ties among identical rows, which share a refit."""
+
 QUICK_SECONDS = 5.0
 """The estimated work on one fit for each patient that a default evaluation may add to its linear work."""
 
@@ -52,6 +58,11 @@ class LeaveOneOut:
         self._leave_out(np.isnan(logits), scorer, held_out)
         if scorer.shortcuts and 0 < threshold < 1:
             near_threshold = np.abs(expit(logits) - threshold) < RISK_TOLERANCE
+            if 0 < len(rows := np.flatnonzero(near_threshold)) <= MOST_NEAR_MISSES:
+                converged = scorer.shortcuts.converged_logits(rows)
+                is_clear = np.abs(expit(converged) - threshold) > NEAR_TIE
+                logits[rows[is_clear]] = converged[is_clear]
+                near_threshold[rows[is_clear]] = False
             self._leave_out(near_threshold, replace(scorer, shortcuts=None), held_out)
         return held_out
 

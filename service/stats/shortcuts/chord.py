@@ -65,7 +65,7 @@ def solve(
     return reference.beta + iterate(reference, steps, first_moves, usable, np.ones(len(inverses)))
 
 
-def leave_out(reference: ReferenceFit, rows: Ints) -> Floats:
+def leave_out(reference: ReferenceFit, rows: Ints, tolerance: float = LOGIT_TOLERANCE) -> Floats:
     """The fit without each of m rows, converged only as far as that row's own risk needs.
 
     By Sherman and Morrison, the inverse of H less row i is H⁻¹ + dᵢdᵢᵀ wᵢ/(1 − hᵢ), where dᵢ = H⁻¹xᵢ.
@@ -86,7 +86,9 @@ def leave_out(reference: ReferenceFit, rows: Ints) -> Floats:
 
     first_moves = directions * (-reference.residuals[rows] / remaining)[:, None]
     usable = remaining > 1 / SINGULAR
-    return reference.beta + iterate(reference, steps, first_moves, usable, own_relevance(reference, rows))
+    return reference.beta + iterate(
+        reference, steps, first_moves, usable, own_relevance(reference, rows), tolerance=tolerance
+    )
 
 
 def iterate(
@@ -96,8 +98,9 @@ def iterate(
     usable: Bools,
     relevance: Floats,
     is_chord: bool = True,
+    tolerance: float = LOGIT_TOLERANCE,
 ) -> Floats:
-    """Step until less than LOGIT_TOLERANCE is left to go. Gives the moves (m, p), or NaN where steps stop shrinking.
+    """Step until less than `tolerance` is left to go. Gives the moves (m, p), or NaN where steps stop shrinking.
 
     What is left is taken to be the last step, but less where convergence is known to be quick. Then only its share
     `relevance` (m,) counts. The chord method is quick while no η has moved by D < ½: the true H is then within a factor
@@ -118,7 +121,7 @@ def iterate(
             shares_left = np.where(distances < 0.5, 2 * distances * relevance[active], 1)
         else:
             shares_left = np.where(sizes < QUICK_RATE * last_sizes[active], relevance[active], 1)
-        converged[active] = sizes * shares_left < LOGIT_TOLERANCE
+        converged[active] = sizes * shares_left < tolerance
         shrinking = sizes < last_sizes[active]
         last_sizes[active] = sizes
         active = active[shrinking & ~converged[active]]

@@ -13,6 +13,9 @@ from service.stats.arrays import Bools, Floats, Ints
 from service.stats.fit.likelihood import Sample
 from service.stats.splits import Counts
 
+CONVERGED = 1e-11
+"""In log-odds: a hundred times what rounding leaves of a sum over millions of rows."""
+
 USE_KFOLD = 'Use `method: "kfold"`, which needs far fewer fits.'
 MANY_SLOW_FOLDS = 'Many folds are separated or lack a level. Use `method: "kfold"` with few `repeats` and a small `k`.'
 
@@ -52,6 +55,10 @@ class Shortcuts(ABC):
     def kept_columns(self, counts: Counts) -> Bools:
         """(m, p): the columns that selection keeps in each of m resamples. None are marked where that is unknown."""
         return np.zeros((len(counts), self._sample.x.shape[1]), bool)
+
+    def converged_logits(self, rows: Ints) -> Floats:
+        """Each of a few rows' log-odds without it, to within `CONVERGED`. NaN where that takes a plain refit."""
+        return np.full(len(rows), np.nan)
 
     @property
     def can_refit(self) -> bool:

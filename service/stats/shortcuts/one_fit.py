@@ -12,7 +12,7 @@ from service.stats.fit.interface import Estimate, Estimator
 from service.stats.fit.likelihood import Sample
 from service.stats.shortcuts import chord, firth_chord, firth_series, patient_series, series
 from service.stats.shortcuts.firth_reference import FirthReference
-from service.stats.shortcuts.interface import USE_KFOLD, Budget, Forecast, Shortcuts
+from service.stats.shortcuts.interface import CONVERGED, USE_KFOLD, Budget, Forecast, Shortcuts
 from service.stats.shortcuts.reference import ReferenceFit
 from service.stats.shortcuts.third_derivative import third_derivative_seconds
 from service.stats.splits import Counts, batches
@@ -135,6 +135,11 @@ class _LikelihoodShortcuts(OneFitShortcuts):
     def refit_seconds(self, changed_share: float) -> float:
         n_rows, n_columns = self._sample.x.shape
         return chord_seconds(n_rows, n_columns, changed_share)
+
+    def converged_logits(self, rows: Ints) -> Floats:
+        if self._n_patients < len(self._sample.y):
+            return super().converged_logits(rows)
+        return self._sample.paired_logits(rows, chord.leave_out(self._reference, rows, CONVERGED))
 
     def _series(self) -> Floats:
         return series.by_tensor(self._reference)
