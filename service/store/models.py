@@ -102,7 +102,8 @@ def list_models(database: Database, name: str | None, paging: Paging) -> Page[Mo
 def newer_version(database: Database, version: Version) -> str | None:
     """The id of the newest version with this one's name, unless that is this one."""
     with database.reading() as connection:
-        return connection.scalar(NEWER_VERSION, {"name": version.name, "version": version.version})
+        newer: str | None = connection.scalar(NEWER_VERSION, {"name": version.name, "version": version.version})
+    return newer
 
 
 def lock_name(connection: sa.Connection, reference: str) -> None:
