@@ -20,6 +20,8 @@ from pydantic import (
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 MEGABYTE = 2**20
+SMALLEST_GROUP = 10
+"""The fewest patients that a figure may describe without an audit entry, or after their dataset is deleted."""
 
 
 def usable_cores() -> int:

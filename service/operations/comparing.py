@@ -18,7 +18,7 @@ from service.modeling.validate.comparison import (
 from service.modeling.validate.plan import is_changed
 from service.operations.context import Context, DatasetReference, ModelReference
 from service.operations.names import job_operation
-from service.stats.metrics.disclosure import SMALLEST_GROUP
+from service.settings import SMALLEST_GROUP
 from service.store.audit import disclose
 from service.store.datasets import StoredTable, open_table
 from service.store.models import Version, find_model

@@ -15,7 +15,7 @@ from service.operations.comparing import ComparisonRequest, compare_versions
 from service.operations.context import Context
 from service.reports.validation import Evidence, Validation
 from service.schema import parse_json, validated
-from service.stats.metrics.disclosure import SMALLEST_GROUP
+from service.settings import SMALLEST_GROUP
 from service.store.datasets import find_dataset
 from service.store.evaluations import Evaluation, findings_of
 from service.store.models import Version, find_model

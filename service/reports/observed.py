@@ -4,9 +4,10 @@ import numpy as np
 
 from service.modeling.data.cohort import Cohort
 from service.reports.grid_view import GridView
+from service.settings import SMALLEST_GROUP
 from service.stats.arrays import Floats, blocks
 from service.stats.fit.likelihood import expit
-from service.stats.metrics.disclosure import SMALLEST_GROUP, hidden_groups
+from service.stats.metrics.disclosure import hidden_groups
 
 MOST_GROUPS = 10
 LEAST_RISK = 1e-12

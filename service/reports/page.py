@@ -26,8 +26,8 @@ from service.reports.risk_panels import risk_panels
 from service.reports.round_values import rounded_range, usual_value
 from service.reports.table_one import PatientGroup, TableOne, by_outcome, table_one
 from service.reports.validation import DEFAULT_THRESHOLD, Evidence, RiskRange, Validation
+from service.settings import SMALLEST_GROUP
 from service.stats.fit.estimators import ESTIMATORS
-from service.stats.metrics.disclosure import SMALLEST_GROUP
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from service.errors import NotFound, shown
 from service.modeling.validate.evaluation import EvaluationResult, RowRisk
 from service.modeling.validate.plan import EvaluationMethod
 from service.schema import to_json
-from service.stats.metrics.disclosure import SMALLEST_GROUP
+from service.settings import SMALLEST_GROUP
 from service.store.audit import disclose
 from service.store.callers import concerns
 from service.store.database import Database, new_id

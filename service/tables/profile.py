@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import TypedDict
 
+from service.settings import SMALLEST_GROUP
 from service.tables.column_names import PERSONAL_NAME, words_of
 from service.tables.table import Column, Labels
 
 MOST_LEVELS = 30
 LONGEST_LEVEL = 60
-FEWEST_PATIENTS = 10
 SMALLEST_RECORD_NUMBER = 1e6
 QUOTING_KEYS = {"levels", "min", "quartiles", "max"}
 
@@ -61,7 +61,7 @@ def without_identifiers(column: ColumnProfile) -> ColumnProfile:
     """The profile without its levels or range, if these would be patients' ids, names or notes."""
     counts = [level["count"] for level in column.get("levels", ())]
     # Patients' names at three visits each repeat like categories, but are many and all rare.
-    many_and_rare = len(counts) > FEWEST_PATIENTS and max(counts) < FEWEST_PATIENTS
+    many_and_rare = len(counts) > SMALLEST_GROUP and max(counts) < SMALLEST_GROUP
     low, high = column.get("min", 0.0), column.get("max", 0.0)
     long_numbers = low >= SMALLEST_RECORD_NUMBER and low.is_integer() and high.is_integer()
     if many_and_rare or long_numbers or PERSONAL_NAME.search(words_of(column["name"])):
@@ -70,10 +70,10 @@ def without_identifiers(column: ColumnProfile) -> ColumnProfile:
 
 
 def describes_few(column: ColumnProfile, n_rows: int) -> bool:
-    """Whether the profile gives a level, or a range, of fewer than `FEWEST_PATIENTS`."""
+    """Whether the profile gives a level, or a range, of fewer than `SMALLEST_GROUP`."""
     if "min" in column:
-        return n_rows - column["n_missing"] < FEWEST_PATIENTS
-    return any(level["count"] < FEWEST_PATIENTS for level in column.get("levels", ()))
+        return n_rows - column["n_missing"] < SMALLEST_GROUP
+    return any(level["count"] < SMALLEST_GROUP for level in column.get("levels", ()))
 
 
 def _five_numbers(ordered: NDArray[np.float64]) -> list[float]:

@@ -43,10 +43,9 @@ def check_columns(table: PreparedTable, recipe: Recipe) -> None:
             detail = f"`derive`, {shown(name)}: the dataset has that column already. Give the new one another name."
             raise Unusable("column_exists", detail)
         table[name]
-    as_is = [] if isinstance(recipe.as_is, bool) else recipe.as_is
     options = (recipe.categorical, recipe.reference, recipe.recode, recipe.units, recipe.ranges, recipe.labels)
     known = set(table.names)
-    for names in (*options, recipe.exclude, as_is, recipe.singled_out, recipe.predictors or ()):
+    for names in (*options, recipe.exclude, recipe.named_as_is, recipe.singled_out, recipe.predictors or ()):
         for name in (name for name in names if name not in known):
             raise table.no_such_column(name)
 
@@ -63,7 +62,7 @@ def candidates_of(table: PreparedTable, eligible: Subset, recipe: Recipe) -> Can
         names = table.names
     names = [name for name in names if name not in left_out]
     _check_predictors(names, roles, recipe)
-    _check_derived(table, names if recipe.offset is None else [*names, recipe.offset], recipe)
+    _check_derived(table, recipe.with_offset(names), recipe)
     return Candidates(names, {}).without({name: fault for name in names if (fault := _fault(eligible, name, recipe))})
 
 

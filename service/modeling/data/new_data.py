@@ -29,7 +29,7 @@ class NewDataReview(Review):
 
     def __init__(self, model: Model, source: Table, options: NewData) -> None:
         self.model, self.own = model, own_table(source, options)
-        for name in (*options.recode, *([] if isinstance(options.as_is, bool) else options.as_is)):
+        for name in (*options.recode, *options.named_as_is):
             self.own[name]
         self.table = _model_table(model, self.own)
         self.options = _with_roles(options, model, self.table.names)

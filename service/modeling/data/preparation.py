@@ -52,7 +52,7 @@ def prepare(source: Table, recipe: Recipe, limits: Limits) -> Preparation:
     # Excluding a column brings back the rows that its gaps had dropped, so the design is learned again.
     while True:
         candidates.check(recipe)
-        used = candidates.names if recipe.offset is None else [*candidates.names, recipe.offset]
+        used = recipe.with_offset(candidates.names)
         enrolled = enrol(table, eligible, outcome, _incomplete(table, used, recipe), recipe, limits)
         _check_both_outcomes(enrolled, used)
         rows = Subset(table, enrolled.rows)
@@ -102,7 +102,7 @@ def _is_constant(column: Column) -> bool:
 
 
 def _learn_design(table: PreparedTable, rows: Subset, candidates: Candidates, recipe: Recipe) -> Design:
-    used = candidates.names if recipe.offset is None else [*candidates.names, recipe.offset]
+    used = recipe.with_offset(candidates.names)
     if recipe.offset is not None:
         _check_offset(rows[recipe.offset])
     inputs = dict.fromkeys(source for name in used for source in table.sources([name]))

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from service.settings import SMALLEST_GROUP
 from service.stats.arrays import Floats
 
-FEWEST_PATIENTS = 10
 MOST_ROWS = 20_000
 
 
@@ -27,7 +27,7 @@ def merged_groups(cuts: list[float], counts: list[float]) -> dict[str, Any]:
     kept, sizes, total = list[float](), [0.0], sum(counts)
     for cut, count in zip(cuts, counts, strict=False):
         sizes[-1] += count
-        if sizes[-1] >= FEWEST_PATIENTS and total - sum(sizes) >= FEWEST_PATIENTS:
+        if sizes[-1] >= SMALLEST_GROUP and total - sum(sizes) >= SMALLEST_GROUP:
             kept.append(cut)
             sizes.append(0.0)
     sizes[-1] = total - sum(sizes[:-1])
@@ -39,8 +39,8 @@ def level_distribution(levels: list[str], counts: Floats) -> dict[str, Any]:
 
     A rare level gets a nominal count, and the commonest level the difference, so that subtraction tells nothing.
     """
-    commonest, is_rare = int(counts.argmax()), counts < FEWEST_PATIENTS
-    stated = np.where(is_rare, FEWEST_PATIENTS / 2, counts)
+    commonest, is_rare = int(counts.argmax()), counts < SMALLEST_GROUP
+    stated = np.where(is_rare, SMALLEST_GROUP / 2, counts)
     stated[commonest] += counts.sum() - stated.sum()
     shares = [] if is_rare.all() or stated.min() <= 0 else (stated / counts.sum()).tolist()
     return {"typical": commonest, "rare": [levels[j] for j in np.flatnonzero(is_rare)], "shares": shares}

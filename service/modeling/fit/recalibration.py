@@ -15,10 +15,10 @@ from service.modeling.validate.external import Tested, apply_to
 from service.modeling.validate.performance import KFoldLogits, ValidationSample
 from service.modeling.validate.resampling import Resampler
 from service.modeling.work import Work
+from service.settings import SMALLEST_GROUP
 from service.stats.arrays import Floats
 from service.stats.fit.likelihood import Sample
 from service.stats.fit.procedure import Procedure
-from service.stats.metrics.disclosure import SMALLEST_GROUP
 from service.tables.table import Table
 
 COMPARED = ("log_loss", "brier", "calibration_intercept", "observed_expected")

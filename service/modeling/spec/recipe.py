@@ -107,6 +107,11 @@ class DataOptions(Schema):
     as_is: Annotated[StrictBool | Names, _either("true, or a list of columns")] = Field(default_factory=list)
     """Columns to take as they are, with no question. `true` takes the whole dataset so."""
 
+    @property
+    def named_as_is(self) -> list[str]:
+        """The columns that `as_is` lists. `true` lists none."""
+        return [] if isinstance(self.as_is, bool) else self.as_is
+
     def takes_as_is(self, column: str | None = None) -> bool:
         return self.as_is if isinstance(self.as_is, bool) else column in self.as_is
 
@@ -173,6 +178,10 @@ class Recipe(Usage, DataOptions):
     @property
     def chooses_solver(self) -> bool:
         return self.solver != "iwls" or self.start is not None
+
+    def with_offset(self, predictors: list[str]) -> list[str]:
+        """The columns that the log-odds need."""
+        return predictors if self.offset is None else [*predictors, self.offset]
 
 
 def keyed(replacements: Mapping[str, Label | None] | None) -> dict[str, Label | None]:

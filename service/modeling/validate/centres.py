@@ -19,6 +19,7 @@ from service.modeling.validate.performance import ValidationSample, defined_inte
 from service.modeling.validate.redevelopment import Redevelopment
 from service.modeling.validate.subgroups import numbered_levels
 from service.modeling.work import Work
+from service.settings import SMALLEST_GROUP
 from service.stats.arrays import Ints
 from service.stats.metrics.auc import LARGEST_LOGIT, auc, delong_variance
 from service.stats.metrics.calibration import (
@@ -27,7 +28,7 @@ from service.stats.metrics.calibration import (
     log_observed_expected_variance,
     observed_expected,
 )
-from service.stats.metrics.disclosure import SMALLEST_GROUP, patient_counts
+from service.stats.metrics.disclosure import patient_counts
 from service.stats.metrics.pooling import MetaAnalysis, pool
 from service.stats.metrics.scored import NO_INTERVAL, ScoredRows
 from service.tables.table import Table

@@ -7,7 +7,7 @@ import numpy as np
 from service.modeling.validate.fold_scorer import BatchScores, FoldScorer
 from service.stats.arrays import Bools, Ints
 from service.stats.fit.likelihood import expit
-from service.stats.shortcuts.interface import USE_KFOLD, Forecast
+from service.stats.shortcuts.interface import USE_KFOLD, Forecast, Shortcuts
 from service.stats.splits import batches
 from service.stats.twins import first_twins
 
@@ -57,14 +57,19 @@ class LeaveOneOut:
                 logits[scorer.levels.held_by_one_patient(self._patients)] = np.nan
         self._leave_out(np.isnan(logits), scorer, held_out)
         if scorer.shortcuts and 0 < threshold < 1:
-            near_threshold = np.abs(expit(logits) - threshold) < RISK_TOLERANCE
-            if 0 < len(rows := np.flatnonzero(near_threshold)) <= MOST_NEAR_MISSES:
-                converged = scorer.shortcuts.converged_logits(rows)
-                is_clear = np.abs(expit(converged) - threshold) > NEAR_TIE
-                logits[rows[is_clear]] = converged[is_clear]
-                near_threshold[rows[is_clear]] = False
-            self._leave_out(near_threshold, replace(scorer, shortcuts=None), held_out)
+            self._settle_labels(scorer.shortcuts, threshold, held_out)
         return held_out
+
+    def _settle_labels(self, shortcuts: Shortcuts, threshold: float, held_out: BatchScores) -> None:
+        """Converge each risk that lies near the threshold: by a shortcut if that decides it, and else by a refit."""
+        near_threshold = np.abs(expit(held_out.logits) - threshold) < RISK_TOLERANCE
+        rows = np.flatnonzero(near_threshold)
+        if 0 < len(rows) <= MOST_NEAR_MISSES:
+            converged = shortcuts.converged_logits(rows)
+            is_clear = np.abs(expit(converged) - threshold) > NEAR_TIE
+            held_out.logits[rows[is_clear]] = converged[is_clear]
+            near_threshold[rows[is_clear]] = False
+        self._leave_out(near_threshold, replace(self._scorer, shortcuts=None), held_out)
 
     def _leave_out(self, marked_rows: Bools, scorer: FoldScorer, held_out: BatchScores) -> None:
         """Leave out each patient who has a marked row, and write the results into `held_out`."""

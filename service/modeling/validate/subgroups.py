@@ -10,8 +10,9 @@ from service.modeling.spec.notices import Notice
 from service.modeling.validate.answers import GroupPerformance
 from service.modeling.validate.performance import ValidationSample
 from service.modeling.work import Work
+from service.settings import SMALLEST_GROUP
 from service.stats.arrays import Ints
-from service.stats.metrics.disclosure import SMALLEST_GROUP, hidden_groups
+from service.stats.metrics.disclosure import hidden_groups
 from service.tables.table import Column, Labels, Numbers
 
 MOST_GROUPS = 50

@@ -2,9 +2,8 @@
 
 import numpy as np
 
+from service.settings import SMALLEST_GROUP
 from service.stats.arrays import Bools, Ints
-
-SMALLEST_GROUP = 10
 
 FIRST_ROWS = 1000
 """So many rows nearly always settle whether there are ten patients, which saves sorting the rest."""

@@ -65,8 +65,7 @@ def leaks(review: TrainingReview) -> Iterator[Question]:
     """Only a column that was taken by default can be a copy of the outcome by oversight."""
     if review.recipe.predictors is not None:
         return
-    vouched_for = [] if isinstance(review.recipe.as_is, bool) else review.recipe.as_is
-    for name in (name for name in review.candidates.names if name not in vouched_for):
+    for name in (name for name in review.candidates.names if name not in review.recipe.named_as_is):
         column = review.columns[name]
         values = column.values if isinstance(column, Numbers) else np.where(column.missing, np.nan, column.codes)
         is_categorical, first = isinstance(column, Labels), slice(FIRST_ROWS)
